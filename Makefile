@@ -1,0 +1,31 @@
+# Each target sets up what it needs in .venv. Only Python 3.11+ and make must be installed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.package
+	$(BIN)/delineo demo
+
+test: $(VENV)/.group-test
+	$(BIN)/pytest
+
+lint: $(VENV)/.group-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.group-bench
+	$(BIN)/python -m benchmarks $(SUITES)
+
+$(VENV)/.package: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --upgrade 'pip>=25.1'
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.group-%: $(VENV)/.package
+	$(BIN)/pip install --quiet --group $*
+	touch $@

@@ -1,0 +1,59 @@
+"""The rivals, each used the fastest way we know. The tests check our answers against them too."""
+
+import numpy as np
+
+import delineo as dl
+
+
+def pymaxflow_grid(terminal, weights, reverse=None):
+    import maxflow
+
+    kind = float if any(np.asarray(a).dtype.kind == "f" for a in (terminal, *weights)) else int
+    graph = maxflow.Graph[kind](terminal.size, terminal.size * len(weights))
+    nodes = graph.add_grid_nodes(terminal.shape)
+    offsets = dl.neighbour_offsets(terminal.ndim, 2 * len(weights))
+    for index, offset in enumerate(offsets):
+        structure = np.zeros((3,) * terminal.ndim)
+        structure[tuple(np.add(offset, 1))] = 1
+        graph.add_grid_edges(nodes, weights[index], structure, symmetric=reverse is None)
+        if reverse is not None:
+            at_heads = np.roll(reverse[index], offset, tuple(range(terminal.ndim)))
+            graph.add_grid_edges(nodes, at_heads, np.flip(structure), symmetric=False)
+    return _pymaxflow_cut(graph, nodes, terminal)
+
+
+def pymaxflow_graph(terminal, tails, heads, capacity, reverse):
+    import maxflow
+
+    graph = maxflow.Graph[int](len(terminal), len(tails))
+    nodes = graph.add_nodes(len(terminal))
+    graph.add_edges(tails, heads, capacity, reverse)
+    return _pymaxflow_cut(graph, nodes, terminal)
+
+
+def _pymaxflow_cut(graph, nodes, terminal):
+    graph.add_grid_tedges(nodes, np.maximum(terminal, 0), np.maximum(-terminal, 0))
+    return dl.Cut(graph.maxflow(), ~graph.get_grid_segments(nodes))
+
+
+def thinhpf_graph(terminal, tails, heads, capacity, reverse):
+    """The flow alone: thinhpf gives the mask only node by node, which would be unfair to time."""
+    import thinhpf
+
+    count = len(terminal)
+    source, sink = count, count + 1
+    fed, drained = np.flatnonzero(terminal > 0), np.flatnonzero(terminal < 0)
+    graph = thinhpf.hpf(
+        expected_nodes=count + 2,
+        expected_edges=2 * len(tails) + len(fed) + len(drained),
+        capacity_type="int32",
+    )
+    graph.add_node(count + 2)
+    graph.set_source(source)
+    graph.set_sink(sink)
+    graph.add_edges(np.full(len(fed), source), fed, terminal[fed])
+    graph.add_edges(drained, np.full(len(drained), sink), -terminal[drained])
+    graph.add_edges(tails, heads, capacity)
+    graph.add_edges(heads, tails, reverse)
+    graph.mincut()
+    return dl.Cut(graph.compute_maxflow(), None)

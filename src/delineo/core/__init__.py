@@ -1,0 +1,1 @@
+"""What every layer shares: images, neighbourhoods, input checks, results and errors."""

@@ -1,0 +1,72 @@
+"""Checks of arguments, each raising an `InputError` that names the argument."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from delineo.core.errors import InputError
+from delineo.runtime import memory
+
+T = TypeVar("T")
+
+_TRIVIAL_BYTES = 1 << 26  # below this, asking the system costs more than the job
+
+
+def real_array(name: str, values: ArrayLike) -> NDArray[Any]:
+    """`values` as an array of booleans, integers or floats, not copied if it is one."""
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} is not a regular array: give rows of equal length") from error
+    if array.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} has dtype {array.dtype}: give real numbers, with integers within 64 bits"
+        )
+    return array
+
+
+def broadcast(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
+    """A read-only view of `values` with the given shape."""
+    array = real_array(name, values)
+    try:
+        return np.broadcast_to(array, shape)
+    except ValueError:
+        raise InputError(
+            f"{name} has shape {array.shape}: give one number or an array of shape {shape}"
+        ) from None
+
+
+def indices(name: str, values: ArrayLike, count: int, dtype: DTypeLike = np.int64) -> NDArray[Any]:
+    """A flat copy of `values`, which are indices below `count`."""
+    array = real_array(name, values).ravel()
+    if array.size and array.dtype.kind not in "iu":
+        raise InputError(f"{name} has dtype {array.dtype}: give integer indices")
+    if array.size and not 0 <= array.min() <= array.max() < count:
+        wrong = array.min() if array.min() < 0 else array.max()
+        raise InputError(f"{name} holds the index {wrong}: give indices from 0 to {count - 1}")
+    return array.astype(dtype)
+
+
+def non_negative(name: str, value: float) -> float:
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise InputError(f"{name} is {value!r}: give a finite number, 0 or more")
+    return float(value)
+
+
+def one_of(name: str, value: T, choices: Collection[T]) -> T:
+    if value not in tuple(choices):
+        raise InputError(f"{name} is {value!r}: choose from {', '.join(map(str, choices))}")
+    return value
+
+
+def require_memory(job: str, needed_bytes: int) -> None:
+    """Refuse a job that would not fit, before it allocates anything."""
+    if needed_bytes > _TRIVIAL_BYTES and needed_bytes > (free := memory.available_bytes()):
+        raise InputError(
+            f"{job} needs about {needed_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB "
+            "is free: crop or downsample the input"
+        )

@@ -1,0 +1,135 @@
+"""An array that knows where it is."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from delineo.core.checks import one_of, real_array
+from delineo.core.errors import InputError
+from delineo.core.geometry import Floats, Geometry
+
+
+class Image:
+    """Pixels in (z, y, x) order, with their geometry. `np.asarray` gives the pixels.
+
+    Parameters
+    ----------
+    data
+        One to three spatial axes, and perhaps one of channels. It is not copied.
+    spacing
+        The distance between pixels along each spatial axis of `data`.
+    unit
+        Of `spacing` and `origin`, such as "mm" or "um". None means pixels.
+    channel_axis
+        The axis of `data` that holds channels, if any.
+    origin
+        The world position (x, y, z), in LPS, of the first pixel's centre.
+    geometry
+        Another image's, or an oblique one. The three options above then amend it.
+    metadata
+        Facts from the file that are not geometry.
+
+    Examples
+    --------
+    >>> scan = Image(np.zeros((4, 5, 6)), spacing=(3, 2, 1), unit="mm", origin=(10, 0, 0))
+    >>> scan.to_world([[1, 1, 1]]).tolist()
+    [[11.0, 2.0, 3.0]]
+    """
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        *,
+        spacing: ArrayLike | None = None,
+        unit: str | None = None,
+        channel_axis: int | None = None,
+        origin: ArrayLike | None = None,
+        geometry: Geometry | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.data = real_array("image", data)
+        axes = self.data.ndim
+        if channel_axis is not None:
+            channel_axis = int(one_of("channel_axis", channel_axis, range(-axes, axes))) % axes
+        self.channel_axis = channel_axis
+        ndim = len(self.spatial_shape)
+        if not 1 <= ndim <= 3 or not self.data.size:
+            raise InputError(
+                f"image has shape {self.data.shape}: give a 2D or 3D array with pixels in it, "
+                "and name any further axis as channel_axis"
+            )
+        if geometry is not None and geometry.ndim != ndim:
+            raise InputError(f"geometry is {geometry.ndim}D and the image {ndim}D: give its own")
+        self.geometry = (geometry or Geometry.from_spacing(1, ndim)).with_spacing(spacing, unit)
+        if origin is not None:
+            origin = real_array("origin", origin)
+            self.geometry = dataclasses.replace(self.geometry, origin=origin, placed=True)
+        self.metadata = dict(metadata or {})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.data.shape
+
+    @property
+    def spatial_shape(self) -> tuple[int, ...]:
+        """The shape without the channel axis."""
+        return tuple(size for axis, size in enumerate(self.shape) if axis != self.channel_axis)
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        return self.geometry.spacing
+
+    @property
+    def unit(self) -> str | None:
+        return self.geometry.unit
+
+    @property
+    def channels(self) -> NDArray[Any]:
+        """A view with the channels on axis 0, even if there is only one."""
+        if self.channel_axis is None:
+            return self.data[np.newaxis]
+        return np.moveaxis(self.data, self.channel_axis, 0)
+
+    def to_world(self, indices: ArrayLike) -> Floats:
+        """(n, ndim) array indices as world points (x, y[, z]), in LPS and in `unit`."""
+        return self.geometry.to_world(indices)
+
+    def to_index(self, points: ArrayLike) -> Floats:
+        """The inverse of `to_world`; the indices are fractional."""
+        return self.geometry.to_index(points)
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.data, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        spacing = ", ".join(f"{step:g}" for step in self.spacing)
+        return (
+            f"Image(shape={self.shape}, dtype={self.data.dtype}, spacing=({spacing}), "
+            f"unit={self.unit!r}, channel_axis={self.channel_axis})"
+        )
+
+
+def as_image(image: ArrayLike, channel_axis: int | None = None) -> Image:
+    """An array, an image or a segmentation as an `Image`; `channel_axis` overrides its own."""
+    if not isinstance(image, Image):
+        return Image(image, channel_axis=channel_axis, geometry=geometry_of(image))
+    if channel_axis is None:
+        return image
+    if image.channel_axis is not None:
+        return Image(image, channel_axis=channel_axis, geometry=image.geometry)
+    one_of("channel_axis", channel_axis, range(-image.data.ndim, image.data.ndim))
+    spacing = np.delete(image.spacing, channel_axis)  # the channels were read as a spatial axis
+    return Image(image, spacing=spacing, unit=image.unit, channel_axis=channel_axis)
+
+
+def geometry_of(values: ArrayLike) -> Geometry | None:
+    """An image's or a segmentation's geometry; None for a bare array."""
+    geometry = getattr(values, "geometry", None)
+    return geometry if isinstance(geometry, Geometry) else None
+
+
+def squeezed(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(size for size in shape if size > 1)

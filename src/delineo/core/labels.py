@@ -1,0 +1,56 @@
+"""Reads an array or an image as label ids."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo.core.align import on_grid_of
+from delineo.core.checks import real_array
+from delineo.core.errors import InputError
+from delineo.core.image import Image, geometry_of
+
+#: The metadata key under which a palette image keeps its indices.
+PALETTE_INDICES = "palette_indices"
+
+
+def labels_on(image: Image, name: str, labels: ArrayLike) -> NDArray[Any]:
+    """The ids in `labels` as integers from 0, on the grid of `image`. May be a view."""
+    ids = single_channel(name, labels)
+    if ids.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            whole = ids.astype(np.int64)
+        if (wrong := ids[whole != ids]).size:
+            raise InputError(
+                f"{name} holds {wrong[0]:g}: labels are whole numbers, so if they were "
+                "resampled, use the nearest neighbour"
+            )
+        ids = whole
+    if ids.dtype.kind == "i" and ids.size and ids.min() < 0:
+        raise InputError(f"{name} holds {ids.min()}: use 0 for unmarked pixels and ids from 1")
+    ids = on_grid_of(image, name, ids[np.newaxis], geometry_of(labels))[0]
+    return ids.view(np.uint8) if ids.dtype == bool else ids
+
+
+def mask_on(image: Image, name: str, mask: ArrayLike) -> NDArray[np.bool_]:
+    """Where `mask` is a number other than 0, on the grid of `image`."""
+    values = single_channel(name, mask)
+    inside = (values > 0) | (values < 0)
+    return np.ascontiguousarray(on_grid_of(image, name, inside[np.newaxis], geometry_of(mask))[0])
+
+
+def single_channel(name: str, values: ArrayLike) -> NDArray[Any]:
+    """The one number at each pixel: a palette's index, or grey that was saved as colour."""
+    if not isinstance(values, Image) or values.channel_axis is None:
+        return real_array(name, values)
+    if PALETTE_INDICES in values.metadata:
+        return np.reshape(values.metadata[PALETTE_INDICES], values.spatial_shape)
+    channels = values.channels
+    if values.metadata.get("alpha"):
+        channels = channels[:-1] * (channels[-1] > 0)
+    if (channels[1:] != channels[0]).any():
+        raise InputError(
+            f"{name} has {len(channels)} channels that differ: "
+            "save it as a grey or a palette image, with 0 where nothing is marked"
+        )
+    return np.asarray(channels[0])

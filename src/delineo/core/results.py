@@ -1,0 +1,34 @@
+"""What the solvers and the methods return."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from delineo.core.geometry import Geometry
+
+
+class Cut(NamedTuple):
+    """A minimum cut: its value, and which nodes the source can still reach."""
+
+    flow: float  # an int if every capacity has an integer dtype
+    source_side: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """A label for each pixel. `np.asarray` gives the labels; what a method lacks is None."""
+
+    labels: NDArray[np.unsignedinteger[Any]] = field(repr=False)
+    geometry: Geometry = field(repr=False)
+    method: str
+    energy: float | None = None  # of `labels`
+    bound: float | None = None  # no labelling has a lower energy
+    converged: bool | None = None
+    probabilities: NDArray[np.float32] | None = field(default=None, repr=False)
+    non_finite: int = 0  # NaN or infinite pixels, which are labelled 0
+    unreached: int = 0  # pixels that the mask cuts off from every seed, which are labelled 0
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.labels, dtype, copy=copy)

@@ -1,0 +1,37 @@
+"""The user's strokes."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo.core.errors import InputError
+from delineo.core.labels import labels_on
+from delineo.core.scene import Scene
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """The marked pixels among a scene's valid ones."""
+
+    pixels: NDArray[np.intp]  # flat indices, rising
+    classes: NDArray[np.intp]  # for each pixel, an index into `ids`
+    ids: NDArray[np.unsignedinteger[Any]]  # rising, in the narrowest dtype
+
+    @classmethod
+    def of(cls, scene: Scene, seeds: ArrayLike) -> Self:
+        marks = labels_on(scene.image, "seeds", seeds).ravel()
+        pixels = np.flatnonzero(marks != 0)
+        if scene.valid is not None:
+            pixels = pixels[scene.valid.ravel()[pixels]]
+        ids, classes = np.unique(marks[pixels], return_inverse=True)
+        return cls(pixels, classes, ids.astype(np.min_scalar_type(ids.max(initial=0))))
+
+    def require_some(self, scene: Scene) -> None:
+        if not len(self.pixels):
+            where = "" if scene.valid is None else " inside the mask and on a finite value"
+            raise InputError(f"seeds marks no pixel{where}: paint strokes with ids from 1")
+
+    def of_class(self, index: int) -> NDArray[np.intp]:
+        return self.pixels[self.classes == index]

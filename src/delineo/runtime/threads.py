@@ -1,0 +1,87 @@
+"""Our own thread pool: unlike Numba's, it survives forks and concurrent callers."""
+
+import contextlib
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_THREADS = 256
+_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+def thread_count() -> int:
+    """How many threads the caller's work runs on."""
+    if limit := _limit.get():
+        return limit
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def threads(count: int | None) -> Iterator[None]:
+    """Run the enclosed work on `count` threads; None or 0 means one for each core.
+
+    Results never depend on the count.
+    """
+    token = _limit.set(max(count or 0, 0))
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """`function` of each item, in order. Keep each call short: Ctrl-C waits for running ones."""
+    pending = deque(enumerate(items))
+    results: dict[int, R] = {}
+
+    def work() -> None:
+        try:
+            while job := _take(pending):
+                results[job[0]] = function(job[1])
+        finally:
+            pending.clear()  # after a failure, the other threads start nothing new
+
+    helpers = [_pool().submit(work) for _ in range(min(thread_count(), len(pending)) - 1)]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[index] for index in range(len(results))]
+
+
+def spans(start: int, stop: int, length: int) -> list[tuple[int, int]]:
+    """Split a range into the fewest nearly equal (start, stop) pieces of at most `length`.
+
+    >>> spans(0, 10, 4)
+    [(0, 3), (3, 6), (6, 10)]
+    """
+    size = stop - start
+    count = -(-size // max(length, 1))
+    return [(start + size * i // count, start + size * (i + 1) // count) for i in range(count)]
+
+
+def _take(pending: deque[T]) -> T | None:
+    try:
+        return pending.popleft()
+    except IndexError:
+        return None
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MOST_THREADS, "delineo")  # threads start only when needed
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)

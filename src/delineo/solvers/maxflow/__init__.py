@@ -1,0 +1,1 @@
+"""Exact minimum cuts of grids and sparse graphs; docs/maxflow.md describes the algorithm."""

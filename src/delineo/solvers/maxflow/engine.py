@@ -1,0 +1,220 @@
+"""Drives the kernels: which algorithm runs, on which nodes, on which thread."""
+
+import itertools
+import math
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delineo.runtime.reporting import report
+from delineo.runtime.threads import parallel_map, spans, thread_count
+from delineo.solvers.maxflow import preflow, trees
+from delineo.solvers.maxflow.network import Integers, Lattice, Network, Nodes
+
+R = TypeVar("R")
+Span = tuple[int, int]
+NodeList = NDArray[np.int32]
+
+#: The most bytes that a node takes, besides its excess, its parent and its arcs.
+NODE_BYTES = 18
+
+_SPAN = 1 << 18  # nodes whose state about fits the cache
+_SLICE = 1 << 22  # steps between two chances to cancel
+_WORTH_A_THREAD = 1 << 16  # steps
+_TREE_STEPS_PER_NODE = 1.0  # beyond this the paths are long, and bulk pushes are faster
+_PUSHES_PER_NODE = 0.8  # between exact labellings, so that the two take about the same time
+_FIRST_HORIZON, _HORIZON_GROWTH = 5, 1.5  # levels, and the factor per round
+_MOST_ROUNDS = 500
+_LEVELS_APART = 16  # how far one thread's search may run ahead of another's
+
+
+class Extent(NamedTuple):
+    """The nodes from `start` to `stop` are real, and have up to `degree` arcs each."""
+
+    start: int
+    stop: int
+    reach: int  # no arc joins two nodes that are farther apart
+    degree: int
+
+
+class Engine:
+    """A residual network, and the state that lets it be solved again after a change.
+
+    An interrupted engine must be thrown away.
+    """
+
+    def __init__(self, net: Network, excess: Integers, extent: Extent) -> None:
+        size = len(excess)
+        self.net = net
+        self.extent = extent
+        self.nodes = Nodes(
+            excess=excess,
+            label=np.zeros(size, np.int32),
+            parent=np.empty(size, np.int8 if isinstance(net, Lattice) else np.int32),
+            active=np.zeros(size, np.uint8),
+            queue=np.empty(size, np.int32),
+            scratch=np.empty(size + extent.degree, np.int32),
+        )
+        self._all = extent.start, extent.stop
+        self._count = extent.stop - extent.start
+        self._gap = min(2**30 // max(self._count, 1), 8)
+        self._has_trees = False
+        self._seam_shifts = itertools.cycle((0.08, -0.08, 0.0))
+
+    def solve(self) -> NDArray[np.bool_]:
+        """Maximise the flow and return the minimal source side."""
+        sample = self.nodes.excess[slice(*self._all, 1 + self._count // 4099)]
+        paths_are_short = 2 * np.count_nonzero(sample) > len(sample)
+        if self._has_trees:
+            done = self._grow([self._all], _TREE_STEPS_PER_NODE)
+        else:
+            done = paths_are_short and self._grow_from_roots(True, _TREE_STEPS_PER_NODE)
+        while not done:
+            self._push_in_bulk(_FIRST_HORIZON if paths_are_short else math.inf)
+            done = self._grow_from_roots(False, math.inf)
+        self._has_trees = True
+        return self.nodes.label[slice(*self._all)] > 0
+
+    def note_changes(self, changed: NDArray[np.int64]) -> None:
+        """Call after editing the excess of the `changed` nodes, or arcs between them."""
+        self._has_trees &= len(changed) <= min(self._count // 4 + 64, _SLICE)
+        if self._has_trees:
+            trees.mend(self.net, self.nodes, changed, *self._all, self._gap)
+
+    def each_span(self, work: Callable[[int, int], R]) -> list[R]:
+        """Run `work(start, stop)` over all nodes, on all threads."""
+        return parallel_map(lambda span: work(*span), spans(*self._all, _SPAN))
+
+    def _grow_from_roots(self, sinks_grow: bool, patience: float) -> bool:
+        """Solve blocks on their own, then join them in pairs until one is left."""
+        self.each_span(lambda start, stop: trees.plant(self.nodes, start, stop, sinks_grow))
+        reach = self.extent.reach
+        share = max(math.ceil(self._count / thread_count()), _WORTH_A_THREAD)
+        blocks = spans(*self._all, max(min(share, _SPAN), 8 * reach))
+        while self._grow(blocks, patience):
+            if len(blocks) <= 1:
+                return True
+            for seam, _ in blocks[1::2]:
+                label = self.nodes.label[seam - reach : seam + reach]
+                self.nodes.active[seam - reach : seam + reach] = (
+                    label != 0 if sinks_grow else label > 0
+                )
+            pairs = [blocks[i : i + 2] for i in range(0, len(blocks), 2)]
+            blocks = [(pair[0][0], pair[-1][1]) for pair in pairs]
+        return False
+
+    def _grow(self, blocks: list[Span], patience: float) -> bool:
+        """Finish each block, unless one needs more than `patience` steps a node."""
+        allowance = {block: patience * (block[1] - block[0] + 100) for block in blocks}
+        gave_up = False
+
+        def advance(block: Span) -> None:
+            nonlocal gave_up
+            if gave_up:
+                return
+            budget = math.ceil(min(allowance[block], _SLICE))
+            steps = trees.grow(self.net, self.nodes, *block, self._gap, budget)
+            allowance[block] -= steps
+            if steps < 0 or allowance[block] <= 0:
+                gave_up = True
+            elif steps < budget:
+                del allowance[block]
+
+        while allowance and not gave_up:
+            report("Cutting: growing search trees")
+            parallel_map(advance, list(allowance))
+        return not gave_up
+
+    def _push_in_bulk(self, horizon: float) -> None:
+        """Alternate exact labels and pushes until no excess can reach a deficit.
+
+        Excess beyond the `horizon`, which recedes each round, waits: it may never be needed.
+        """
+        net, nodes = self.net, self.nodes
+        # What cannot be placed wanders for long, so move the scarcer of excess and deficit.
+        mirrored = sum(self.each_span(lambda a, b: preflow.imbalance(net, nodes, a, b))) > 0
+        if mirrored:
+            self.each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
+        for _ in range(_MOST_ROUNDS):
+            self._label_exactly(horizon)
+            if self._discharge():
+                horizon *= _HORIZON_GROWTH
+            elif horizon < self._count:
+                horizon = math.inf
+            else:
+                break
+        if mirrored:
+            self.each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
+
+    def _listed(self, lister: Callable[[int, int], int]) -> NodeList:
+        """The nodes that a kernel lists in the queue, span by span."""
+        return np.concatenate(self.each_span(lambda a, b: self.nodes.queue[a : a + lister(a, b)]))
+
+    def _label_exactly(self, depth: float) -> None:
+        """Search `depth` levels out from the deficits, with the front shared among the threads."""
+        net, nodes = self.net, self.nodes
+        front = self._listed(lambda a, b: preflow.reset_labels(net, nodes, a, b))
+
+        def spread(job: tuple[NodeList, int, NodeList]) -> NodeList:
+            done, back = preflow.spread_labels(net, nodes.label, *job)
+            return job[2][done:back]
+
+        while len(front) and depth > 0:
+            parts, levels = self._plan_search(len(front))
+            levels = math.ceil(min(levels, depth))
+            depth -= levels
+            rooms = np.array_split(nodes.scratch, parts)
+            jobs = zip(np.array_split(front, parts), itertools.repeat(levels), rooms)
+            # Two threads may claim one node, so only the cut-off keeps the front within `scratch`.
+            front = np.concatenate(parallel_map(spread, jobs))[: self._count]
+
+    def _plan_search(self, front: int) -> tuple[int, int]:
+        """How many threads take a front of this size, and for how many levels."""
+        if self._count <= 2 * _SPAN:
+            return 1, self._count
+        with_room = (len(self.nodes.scratch) - front) // (self.extent.degree + 1)
+        with_work = 2 * front * _LEVELS_APART // _WORTH_A_THREAD
+        levels = max(_WORTH_A_THREAD // front, min(_SLICE // front, _LEVELS_APART), 1)
+        return max(min(thread_count(), with_room, with_work), 1), levels
+
+    def _discharge(self) -> bool:
+        """One round of pushes. False if there was nothing to push."""
+        net, nodes = self.net, self.nodes
+        budget = left = int(_PUSHES_PER_NODE * self._count) + 100
+
+        def push(job: tuple[Span, NodeList, int]) -> None:
+            (start, stop), waiting, steps = job
+            nodes.queue[start : start + len(waiting)] = waiting
+            preflow.discharge(net, nodes, start, stop, len(waiting), steps)
+
+        while left > 0:
+            active = self._listed(lambda a, b: preflow.list_active(nodes, a, b))
+            if not len(active):
+                break
+            report(f"Cutting: {len(active):,} nodes have flow to place")
+            blocks = self._share_out(active)
+            # Flow cannot cross a seam, so blocks take two turns, with the seams moved.
+            turn = left if len(blocks) == 1 else budget // (2 * len(blocks)) + 1
+            steps = min(turn, 4 * _SLICE)
+            parallel_map(push, [(*block, steps) for block in blocks])
+            left -= steps * len(blocks)
+        return left < budget
+
+    def _share_out(self, active: NodeList) -> list[tuple[Span, NodeList]]:
+        """Blocks with about equal shares of `active`, so far apart that no two touch one node."""
+        start, stop, reach, _ = self.extent
+        parts = min(thread_count(), 1 + len(active) // 2000, self._count // (8 * reach))
+        shift = next(self._seam_shifts)
+        seams = [int(active[int((i + shift) / parts * len(active))]) for i in range(1, parts)]
+        starts = [start] + [seam + reach for seam in seams]
+        stops = [seam - reach for seam in seams] + [stop]
+        blocks = [
+            ((a, b), active[slice(*np.searchsorted(active, np.array([a, b], np.int32)))])
+            for a, b in zip(starts, stops, strict=True)
+            if a < b
+        ]
+        if 4 * sum(len(waiting) for _, waiting in blocks) < 3 * len(active):
+            return [(self._all, active)]
+        return blocks
