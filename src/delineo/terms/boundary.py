@@ -1,0 +1,103 @@
+"""The cost of a boundary between neighbouring pixels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delineo.core.neighbourhood import Offset, Region, edge_ends
+from delineo.core.scene import Field, Scene, row_chunks, sample
+from delineo.runtime.threads import parallel_map
+
+_CHEAPEST = 0.01  # even the sharpest edge has a length
+
+
+def crofton_weights(offsets: Sequence[Offset], spacing: Sequence[float]) -> NDArray[np.float64]:
+    """Edge weights with which a cut costs its length or area, on average over directions.
+
+    By the Cauchy-Crofton formula (Boykov and Kolmogorov, 2003). Each offset stands for the
+    directions nearest to it in physical space.
+
+    >>> crofton_weights([(1, 0), (0, 1)], spacing=(1, 2)).round(3).tolist()
+    [1.571, 0.785]
+    """
+    vectors = np.multiply(offsets, spacing)
+    lengths = np.linalg.norm(vectors, axis=1)
+    ndim = len(spacing)
+    shares = np.full(len(offsets), 1 / len(offsets))
+    if len(offsets) > ndim:
+        shares = _nearest_shares(vectors / lengths[:, np.newaxis])
+    mean_cosine = {1: 1, 2: 2 / np.pi, 3: 1 / 2}[ndim]
+    return np.asarray(shares * np.prod(spacing) / (lengths * mean_cosine))
+
+
+def _nearest_shares(directions: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The share of all lines through the origin that are nearest to each direction."""
+    if directions.shape[1] == 2:
+        angles = np.arctan2(*directions.T) % np.pi
+        gaps = (angles[:, np.newaxis] - angles) % np.pi + np.pi * np.eye(len(angles))
+        return np.asarray((gaps.min(axis=0) + gaps.min(axis=1)) / (2 * np.pi))
+    from scipy.spatial import SphericalVoronoi  # slow to import, and only for 26 neighbours
+
+    cells = SphericalVoronoi(np.vstack([directions, -directions]), threshold=1e-12)
+    return np.asarray(cells.calculate_areas()[: len(directions)] / (2 * np.pi))
+
+
+def edge_weights(
+    scene: Scene, offsets: Sequence[Offset], costs: Sequence[float], contrast: bool
+) -> list[NDArray[np.int16]]:
+    """Each offset's whole cost where the image is flat, and less across an edge if `contrast`.
+
+    Neighbours that differ by d cost exp(-d² / (2 mean d²)) of it, with the mean taken per offset.
+    Edges to pixels that are not valid cost nothing.
+    """
+    weights = [np.zeros(scene.shape, np.int16) for _ in offsets]
+    typical = _typical_differences(scene, offsets) if contrast else np.ones(len(offsets))
+
+    def fill(rows: slice) -> None:
+        for offset, cost, mean, out in zip(offsets, costs, typical, weights, strict=True):
+            here, there = _within(rows, *edge_ends(scene.shape, offset))
+            if contrast:
+                ease = _squared_difference(scene.values[:, *here], scene.values[:, *there])
+                ease *= np.float32(-0.5 / mean)
+                np.exp(np.maximum(ease, -20, out=ease), out=ease)
+                ease *= np.float32(cost * (1 - _CHEAPEST))
+                out[here] = ease + np.float32(cost * _CHEAPEST + 0.5)
+            else:
+                out[here] = round(cost)
+            if scene.valid is not None:
+                out[here] *= scene.valid[here] & scene.valid[there]
+
+    parallel_map(fill, row_chunks(scene.shape))
+    return weights
+
+
+def _within(rows: slice, here: Region, there: Region) -> tuple[Region, Region]:
+    """The edges that start in `rows`."""
+    start, stop = max(rows.start, here[0].start), min(rows.stop, here[0].stop)
+    shift = there[0].start - here[0].start
+    return (slice(start, stop), *here[1:]), (slice(start + shift, stop + shift), *there[1:])
+
+
+def _squared_difference(first: Field, second: Field) -> Field:
+    difference = first - second
+    difference *= difference
+    return difference[0] if len(difference) == 1 else np.asarray(difference.sum(axis=0))
+
+
+def _typical_differences(scene: Scene, offsets: Sequence[Offset]) -> list[float]:
+    """The mean squared difference along each offset, little swayed by padding or outliers."""
+    flat = scene.values.reshape(len(scene.values), -1)
+    pixels = sample(scene.valid, flat.shape[1], 1 << 15)
+    places = np.unravel_index(pixels, scene.shape)
+    means = []
+    for offset in offsets:
+        moved = tuple(np.add(place, step) for place, step in zip(places, offset, strict=True))
+        others = np.ravel_multi_index(moved, scene.shape, mode="clip")
+        squares = _squared_difference(flat[:, pixels], flat[:, others])
+        counts = squares > 0  # a blank background says nothing about the noise
+        if scene.valid is not None:
+            counts &= scene.valid.ravel()[others]
+        squares = np.minimum(squares[counts], len(flat))
+        means.append(max(float(squares.mean(dtype=np.float64)), 1e-12) if len(squares) else 0.1)
+    return means

@@ -1,0 +1,114 @@
+"""A few shades that stand for all of an image's values, grey or with channels."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delineo.core.scene import Field, Scene, sample
+from delineo.core.seeds import Seeds
+from delineo.runtime.jit import at, kernel
+
+Shades = NDArray[np.uint8]
+
+SIZE = 128
+_TRAINING_PIXELS = 2048  # from the image, and as many from the strokes
+_ROUNDS = 3
+_BATCH = 512
+
+
+@dataclass(frozen=True)
+class Palette:
+    """`centres` has shape (channel, SIZE). With one channel they rise; some may repeat."""
+
+    centres: Field
+
+    @classmethod
+    def fit(cls, scene: Scene, seeds: Seeds) -> Self:
+        """Cover the image, and each label's strokes however small. No random numbers."""
+        flat = scene.values.reshape(len(scene.values), -1)
+        share = max(_TRAINING_PIXELS // len(seeds.ids), 16)
+        painted = (seeds.of_class(index) for index in range(len(seeds.ids)))
+        pixels = [each[sample(None, len(each), share)] for each in painted]
+        pixels.append(sample(scene.valid, flat.shape[1], _TRAINING_PIXELS))
+        samples = np.ascontiguousarray(flat[:, np.concatenate(pixels)])
+        if len(samples) == 1:
+            return cls(_grey_levels(samples[0])[np.newaxis])
+        palette = cls(_far_apart(samples))
+        for _ in range(_ROUNDS):  # of k-means
+            shades = palette.shades(samples)
+            counts = np.bincount(shades, minlength=SIZE)
+            sums = np.array([np.bincount(shades, channel, SIZE) for channel in samples])
+            np.divide(sums, counts, out=palette.centres, where=counts > 0, casting="same_kind")
+        return palette
+
+    def shades(self, values: Field) -> Shades:
+        """The nearest shade to each of `values`, of shape (channel, ...)."""
+        flat = np.ascontiguousarray(values).reshape(len(values), -1)
+        shades = np.zeros(flat.shape[1], np.uint8)
+        if len(flat) == 1:
+            levels = self.centres[0]
+            _search(flat[0], (levels[1:] + levels[:-1]) / 2, shades)
+        else:
+            _nearest(flat, self.centres, np.empty((2, _BATCH), np.float32), shades)
+        return shades.reshape(values.shape[1:])
+
+    def squared_distances(self) -> Field:
+        """Between each two shades, as a mean over the channels."""
+        differences = self.centres[:, :, np.newaxis] - self.centres[:, np.newaxis]
+        return np.asarray(np.square(differences).mean(axis=0))
+
+
+def _grey_levels(samples: Field) -> Field:
+    """Close together where values are common, and never far apart."""
+    values, counts = np.unique(samples, return_counts=True)
+    mass = np.cumsum(np.sqrt(counts))  # the root keeps a blank background from taking them all
+    even = SIZE // 4
+    common = values[np.searchsorted(mass, np.linspace(0, mass[-1], SIZE - even))]
+    spread_out = np.linspace(max(values[0], -4), min(values[-1], 4), even, dtype=np.float32)
+    # Off centre, or whole-numbered values would lie half way between two levels, to be rounded
+    # one way or the other by the image's unit.
+    levels = np.concatenate([common, spread_out]) + np.float32(1e-4)
+    return np.sort(levels)
+
+
+def _far_apart(samples: Field) -> Field:
+    """Half by even sampling, and each of the rest as far as can be from those before it."""
+    centres = samples[:, np.linspace(0, samples.shape[1] - 1, SIZE).astype(int)].copy()
+    centres = np.ascontiguousarray(np.concatenate([centres[:, ::2], centres[:, 1::2]], axis=1))
+    distance = np.full(samples.shape[1], np.inf, np.float32)
+    for index in range(SIZE):
+        if index >= SIZE // 2:
+            centres[:, index] = samples[:, distance.argmax()]
+        own = np.square(samples - centres[:, index, np.newaxis]).sum(axis=0)
+        np.minimum(distance, own, out=distance)
+    return centres
+
+
+@kernel
+def _search(values: Field, borders: Field, shades: Shades) -> None:
+    for pixel in range(len(values)):
+        shade = 0
+        for bit in range(7):  # 2 ** 7 == SIZE
+            half = SIZE >> bit + 1
+            shade += half * (borders[at(shade + half - 1)] < values[pixel])
+        shades[pixel] = shade
+
+
+@kernel
+def _nearest(values: Field, centres: Field, scratch: Field, shades: Shades) -> None:
+    best, distance = scratch[0], scratch[1]
+    for start in range(0, len(shades), _BATCH):
+        found = shades[start : start + _BATCH]
+        for shade in range(SIZE):
+            for pixel in range(len(found)):
+                distance[pixel] = 0
+            for channel in range(len(values)):
+                batch, centre = values[channel, start : start + _BATCH], centres[channel, shade]
+                for pixel in range(len(found)):
+                    distance[pixel] += (batch[pixel] - centre) * (batch[pixel] - centre)
+            for pixel in range(len(found)):
+                is_nearer = (shade == 0) | (distance[pixel] < best[pixel])
+                best[pixel] = distance[pixel] if is_nearer else best[pixel]
+                found[pixel] = shade if is_nearer else found[pixel]
