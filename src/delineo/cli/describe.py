@@ -1,0 +1,91 @@
+"""The commands that only tell: `info` and `methods`."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from delineo.cli.options import documented_options
+from delineo.cli.terminal import print_json, print_table, showing_progress
+from delineo.core.image import Image
+from delineo.io.formats import read
+from delineo.segmentation import METHODS
+
+
+def info(image: Path, /, *, series: str | None = None, json: bool = False) -> None:
+    """Show an image's size, spacing, place and range of values.
+
+    Parameters
+    ----------
+    image
+        A file, or a folder of slices or of DICOM files.
+    series
+        The number or UID of the DICOM series, if the folder holds several.
+    json
+        Print JSON.
+    """
+    with showing_progress():
+        facts = _facts(read(image, series=series))
+    if json:
+        print_json(facts)
+        return
+    order = {"shape": "array order", "spacing": "array order", "origin": "x, y, z in LPS"}
+    print_table(
+        [
+            (
+                name.replace("_", " "),
+                _plain(value) + (f"  ({order[name]})" if name in order else ""),
+            )
+            for name, value in facts.items()
+            if value is not None
+        ]
+    )
+
+
+def methods(*, json: bool = False) -> None:
+    """List the segmentation methods and their options.
+
+    Parameters
+    ----------
+    json
+        Print JSON.
+    """
+    listing: dict[str, Any] = {
+        name: {
+            "summary": (inspect.getdoc(function) or "").partition("\n")[0],
+            "options": {option.name: text for option, text in documented_options(function)},
+        }
+        for name, function in METHODS.items()
+    }
+    if json:
+        print_json(listing)
+        return
+    rows = []
+    for name, method in listing.items():
+        flags = " ".join("--" + option.replace("_", "-") for option in method["options"])
+        rows += [(name, method["summary"]), ("", flags)]
+    print_table(rows)
+
+
+def _facts(image: Image) -> dict[str, Any]:
+    data, geometry = image.data, image.geometry
+    finite = data[np.isfinite(data)] if data.dtype.kind == "f" else data
+    return {
+        "shape": list(image.shape),
+        "dtype": data.dtype.name,
+        "channel_axis": image.channel_axis,
+        "spacing": list(image.spacing),
+        "unit": image.unit or "pixel",
+        "origin": geometry.origin.tolist() if geometry.placed else None,
+        "axis_steps": geometry.steps.tolist() if geometry.placed else None,
+        "range": [finite.min().item(), finite.max().item()] if finite.size else None,
+        "non_finite": data.size - finite.size or None,
+        "modality": image.metadata.get("modality"),
+    }
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, list):
+        return ("; " if isinstance(value[0], list) else ", ").join(map(_plain, value))
+    return f"{value + 0.0:.6g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,112 @@
+"""A picture of a segmentation's outlines over its image."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delineo.core.geometry import Geometry
+from delineo.core.image import Image
+from delineo.core.results import Segmentation
+from delineo.measurement.volumes import pixel_counts
+
+Picture = NDArray[np.uint8]
+
+# Okabe and Ito's colours, which stay apart for the colour-blind.
+_COLOURS = np.array(
+    [(86, 180, 233), (230, 159, 0), (0, 158, 115), (204, 121, 167), (240, 228, 66), (213, 94, 0)],
+    np.uint8,
+)
+_PANEL, _LONE_PANEL, _GAP = 520, 1000, 8  # pixels of the picture
+
+
+def draw_preview(image: Image, result: Segmentation, seeds: NDArray[Any] | None) -> Image:
+    """The image, or three orthogonal slices through its smallest label, at one physical scale."""
+    counts = {label: n for label, n in pixel_counts(result.labels).items() if label}
+    smallest = min(counts, key=counts.__getitem__)
+    layers = image.channels, result.labels[np.newaxis]
+    layers += (
+        np.broadcast_to(np.uint8(0), layers[1].shape) if seeds is None else seeds[np.newaxis],
+    )
+    (channels, labels, strokes), spacing = _upright(result.geometry, layers)
+    thick = [axis for axis, size in enumerate(labels.shape[1:]) if size > 1]
+    cuts = [0, 1, 2] if len(thick) == 3 else [min({0, 1, 2} - set(thick))]
+    extents = np.multiply(labels.shape[1:], spacing)
+    zoom = (_PANEL if len(cuts) == 3 else _LONE_PANEL) / extents[thick or 0].max()
+    wanted = labels[0] == smallest
+
+    views = []
+    for axis in cuts:
+        others = tuple(other for other in range(3) if other != axis)
+        index: list[Any] = [int(np.count_nonzero(wanted, axis=others).argmax())] * 3
+        for other, line in zip(others, ((-1, 1), (1, -1)), strict=True):
+            size = max(round(extents[other] * zoom), 1)
+            nearest = (np.arange(size) + 0.5) * (wanted.shape[other] / size)
+            index[other] = nearest.astype(int).reshape(line)
+        views.append([layer[:, *index] for layer in (channels, labels, strokes)])
+    window = _window([view[0] for view in views])
+    ids = np.array(list(counts), labels.dtype)
+    panels = [
+        _panel(_as_colour(view[0], window), view[1][0], view[2][0], ids, counts) for view in views
+    ]
+    height = max(len(panel) for panel in panels)
+    margins = [((height - len(panel)) // 2, -((len(panel) - height) // 2)) for panel in panels]
+    padded = [np.pad(p, (m, (0, _GAP), (0, 0))) for p, m in zip(panels, margins, strict=True)]
+    return Image(np.hstack(padded)[:, :-_GAP], channel_axis=2)
+
+
+def _upright(
+    geometry: Geometry, layers: tuple[NDArray[Any], ...]
+) -> tuple[list[NDArray[Any]], NDArray[np.float64]]:
+    """(channel, z, y, x) views and their spacing; a patient is turned as radiologists look."""
+    lift = (slice(None),) + (np.newaxis,) * (3 - geometry.ndim)
+    volumes = [layer[lift] for layer in layers]
+    spacing = np.array((1.0, 1.0, *geometry.spacing)[-3:])
+    if geometry.ndim < 3 or not geometry.placed:
+        return volumes, spacing
+    directions = (geometry.steps / spacing[:, np.newaxis])[:, ::-1] * (-1, 1, 1)  # head up
+    order = max(
+        itertools.permutations(range(3)), key=lambda o: np.abs(directions[o, range(3)]).sum()
+    )
+    flipped = [1 + world for world, axis in enumerate(order) if directions[axis, world] < 0]
+    turned = [np.flip(each.transpose(0, *np.add(order, 1)), flipped) for each in volumes]
+    return turned, spacing[list(order)]
+
+
+def _window(slices: list[NDArray[Any]]) -> tuple[float, float]:
+    values = np.concatenate([each[:3].ravel() for each in slices]).astype(np.float64)
+    values = values[np.isfinite(values)]
+    low, high = np.percentile(values, (0.5, 99.5))
+    return (low, high) if high > low else (values.min(), values.max())
+
+
+def _as_colour(channels: NDArray[Any], window: tuple[float, float]) -> Picture:
+    shown = channels[:3] if len(channels) > 2 else channels[[0, 0, 0]]
+    scaled = (np.moveaxis(shown, 0, -1).astype(np.float64) - window[0]) / (
+        window[1] - window[0] or 1
+    )
+    return np.asarray(255 * np.clip(np.nan_to_num(scaled), 0, 1), np.uint8)
+
+
+def _panel(
+    picture: Picture,
+    labels: NDArray[Any],
+    strokes: NDArray[Any],
+    ids: NDArray[Any],
+    counts: dict[int, int],
+) -> Picture:
+    """Tint the strokes, and line the inside of each label but the largest, the background."""
+    padded = np.pad(labels, 2, mode="edge")
+    height, width = labels.shape
+    is_rim = np.zeros(labels.shape, bool)
+    for y, x in ((0, 2), (4, 2), (2, 0), (2, 4)):
+        is_rim |= padded[y : y + height, x : x + width] != labels
+    is_rim &= labels != 0
+    if len(ids) > 1:
+        is_rim &= labels != max(counts, key=counts.__getitem__)
+    colours = _COLOURS[np.searchsorted(ids, labels) % len(_COLOURS)]
+    painted = (strokes != 0) & (labels != 0)
+    picture[painted] = picture[painted] // 4 + colours[painted] // 4 * 3
+    picture[is_rim] = colours[is_rim]
+    return picture

@@ -1,0 +1,55 @@
+"""What `segment` prints when it is done."""
+
+from pathlib import Path
+from typing import Any
+
+from delineo.cli.terminal import print_json, print_table, printable
+from delineo.core.lengths import METRES
+from delineo.core.results import Segmentation
+from delineo.measurement.volumes import pixel_counts
+
+
+def print_summary(
+    result: Segmentation, output: Path, preview: Path | None, seconds: float, as_json: bool
+) -> None:
+    geometry = result.geometry
+    counts = {label: count for label, count in pixel_counts(result.labels).items() if label}
+    total = sum(counts.values())
+    unit = f"{geometry.unit}^{geometry.ndim}" if geometry.unit else "pixels"
+    labels: list[dict[str, Any]] = [
+        {"label": label, "pixels": n, "volume": n * geometry.pixel_size, "fraction": n / total}
+        for label, n in counts.items()
+    ]
+    if as_json:
+        facts = ("method", "energy", "bound", "converged", "non_finite", "unreached")
+        print_json(
+            {
+                **{name: getattr(result, name) for name in facts},
+                "seconds": round(seconds, 3),
+                "output": str(output),
+                "preview": preview and str(preview),
+                "volume_unit": unit,
+                "labels": labels,
+            }
+        )
+        return
+
+    is_volume = geometry.ndim == 3
+    columns = {
+        "label": list(counts),
+        "voxels" if is_volume else "pixels": [f"{count:,}" for count in counts.values()],
+    }
+    sizes = [each["volume"] for each in labels]
+    if geometry.unit or geometry.pixel_size != 1:
+        columns[f"{'volume' if is_volume else 'area'} ({unit})"] = [_figure(each) for each in sizes]
+    if is_volume and geometry.unit in ("mm", "cm"):
+        millilitres = (METRES[geometry.unit] / METRES["cm"]) ** 3
+        columns["mL"] = [_figure(each * millilitres) for each in sizes]
+    columns["share"] = [f"{each['fraction']:.1%}" for each in labels]
+    print_table([list(columns), *zip(*columns.values(), strict=True)], align=">")
+    written = " and ".join(str(path) for path in (output, preview) if path)
+    print(printable(f"{result.method} wrote {written} in {seconds:.1f} s"))
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 1e4 else f"{value:.5g}"
