@@ -1,0 +1,32 @@
+"""Run Delineo beside its peers, check that the answers agree, and print the tables."""
+
+import argparse
+
+from benchmarks import cuts, segmenting
+from benchmarks.harness import DATA
+
+SUITES = {
+    suite.__name__.replace("_", "-"): suite
+    for suite in (
+        cuts.volumes,
+        cuts.diagonals,
+        cuts.floats,
+        cuts.photographs,
+        cuts.graphs,
+        cuts.scale,
+        cuts.edits,
+        segmenting.quality,
+        segmenting.end_to_end,
+        segmenting.start_up,
+    )
+}
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all")
+chosen = parser.parse_args().suites or SUITES
+if unknown := set(chosen) - set(SUITES):
+    parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+if not DATA.is_dir():
+    parser.error(f"the images are not in {DATA}: docs/benchmarks.md lists them")
+for name in chosen:
+    SUITES[name]()
