@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delineo.runtime.jit import at, kernel, pointwise, prefetch, specialised, wide
-from delineo.solvers.maxflow.network import Lattice, Network, Nodes, arc, push, slots
+from delineo.solvers.maxflow.network import Integers, Lattice, Network, Nodes, arc, push, slots
 
 #: Labels from here up mean that no deficit is known to be in reach.
 UNREACHED = 1 << 30
 _LOOKAHEAD = 6
 _HOPS = 32
+_RUN = 64  # nodes that one vectorised test can often pass over
 
 
 @kernel
@@ -55,13 +56,16 @@ def mirror(net: Network, nodes: Nodes, start: int, stop: int) -> None:
 @kernel
 def reset_labels(net: Network, nodes: Nodes, start: int, stop: int) -> int:
     """Label deficits 0 and list them in `queue` from `start`. Returns how many there are."""
-    for node in range(start, stop):
-        unreached = UNREACHED | _open_arcs(net, node)
-        nodes.label[at(node)] = 0 if nodes.excess[at(node)] < 0 else unreached
     back = start
-    for node in range(start, stop):
-        nodes.queue[at(back)] = node
-        back += nodes.excess[at(node)] < 0
+    for first in range(start, stop, _RUN):
+        end = min(first + _RUN, stop)
+        label, excess = nodes.label[first:end], nodes.excess[first:end]
+        _mark_unreached(net, label, first)
+        if _least(excess) < 0:
+            for node in range(len(label)):
+                label[node] *= excess[node] >= 0
+                nodes.queue[at(back)] = first + node
+                back += excess[node] < 0
     return back - start
 
 
@@ -101,10 +105,15 @@ def spread_labels(
 def list_active(nodes: Nodes, start: int, stop: int) -> int:
     """List in `queue`, from `start`, the nodes whose excess may reach a deficit; count them."""
     back = start
-    for node in range(start, stop):
-        if (nodes.excess[at(node)] > 0) & (nodes.label[at(node)] < UNREACHED):
-            nodes.queue[at(back)] = node
-            back += 1
+    for first in range(start, stop, _RUN):
+        end = min(first + _RUN, stop)
+        label, excess = nodes.label[first:end], nodes.excess[first:end]
+        found = False
+        for node in range(len(label)):
+            found |= (excess[node] > 0) & (label[node] < UNREACHED)
+        for node in range(len(label) if found else 0):
+            nodes.queue[at(back)] = first + node
+            back += (excess[node] > 0) & (label[node] < UNREACHED)
     return back - start
 
 
@@ -158,6 +167,14 @@ def discharge(net: Network, nodes: Nodes, start: int, stop: int, waiting: int, b
 
 
 @pointwise
+def _least(values: Integers) -> int:
+    least = values[0]
+    for index in range(len(values)):
+        least = min(least, values[index])
+    return wide(least)
+
+
+@pointwise
 def _lowest_neighbour(net: Network, nodes: Nodes, node: int) -> int:
     lowest = UNREACHED
     first, end = slots(net, node)
@@ -178,16 +195,24 @@ def _owns(net: Any, slot: int, out: np.uint64, in_: np.uint64) -> bool:
 
 
 # On a grid an unreached label has a bit for each open arc, so the search reads only labels.
-def _lattice_open_arcs(net: Lattice, node: int) -> int:
-    bits = 0
-    for slot in range(len(net.steps)):
-        bits |= (net.residual[at(node * len(net.steps) + slot)] > 0) << slot
-    return bits
+def _lattice_mark_unreached(net: Lattice, label: NDArray[np.int32], first: int) -> None:
+    width = len(net.steps)
+    residual = net.residual[first * width : (first + len(label)) * width]
+    if _least(residual) > 0:
+        for node in range(len(label)):
+            label[node] = UNREACHED | (1 << width) - 1
+        return
+    for node in range(len(label)):
+        bits = UNREACHED
+        for slot in range(width):
+            bits |= (residual[at(node * width + slot)] > 0) << slot
+        label[node] = bits
 
 
-@specialised(Lattice, _lattice_open_arcs)
-def _open_arcs(net: Any, node: int) -> int:
-    return 0
+@specialised(Lattice, _lattice_mark_unreached)
+def _mark_unreached(net: Any, label: NDArray[np.int32], first: int) -> None:
+    for node in range(len(label)):
+        label[node] = UNREACHED
 
 
 def _lattice_is_new_and_open(net: Lattice, label: int, slot: int, residual: np.uint64) -> bool:
