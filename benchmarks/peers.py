@@ -42,17 +42,18 @@ def thinhpf_graph(terminal, tails, heads, capacity, reverse):
 
     count = len(terminal)
     source, sink = count, count + 1
-    fed, drained = np.flatnonzero(terminal > 0), np.flatnonzero(terminal < 0)
+    ends = np.flatnonzero(terminal > 0), np.flatnonzero(terminal < 0), tails, heads
+    fed, drained, tails, heads = (each.astype(np.uint32) for each in ends)
     graph = thinhpf.hpf(
         expected_nodes=count + 2,
-        expected_edges=2 * len(tails) + len(fed) + len(drained),
+        expected_arcs=2 * len(tails) + len(fed) + len(drained),
         capacity_type="int32",
     )
     graph.add_node(count + 2)
     graph.set_source(source)
     graph.set_sink(sink)
-    graph.add_edges(np.full(len(fed), source), fed, terminal[fed])
-    graph.add_edges(drained, np.full(len(drained), sink), -terminal[drained])
+    graph.add_edges(np.full_like(fed, source), fed, terminal[fed])
+    graph.add_edges(drained, np.full_like(drained, sink), -terminal[drained])
     graph.add_edges(tails, heads, capacity)
     graph.add_edges(heads, tails, reverse)
     graph.mincut()

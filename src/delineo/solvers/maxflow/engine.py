@@ -60,7 +60,7 @@ class Engine:
         self._all = extent.start, extent.stop
         self._count = extent.stop - extent.start
         self._gap = min(2**30 // max(self._count, 1), 8)
-        self._has_trees = False
+        self._has_trees = self._sinks_grow = False
         self._seam_shifts = itertools.cycle((0.08, -0.08, 0.0))
 
     def solve(self) -> NDArray[np.bool_]:
@@ -68,7 +68,7 @@ class Engine:
         sample = self.nodes.excess[slice(*self._all, 1 + self._count // 4099)]
         paths_are_short = 2 * np.count_nonzero(sample) > len(sample)
         if self._has_trees:
-            done = self._grow([self._all], _TREE_STEPS_PER_NODE)
+            done = self._grow([self._all], _TREE_STEPS_PER_NODE + self._wake_sinks())
         else:
             done = paths_are_short and self._grow_from_roots(True, _TREE_STEPS_PER_NODE)
         while not done:
@@ -87,8 +87,17 @@ class Engine:
         """Run `work(start, stop)` over all nodes, on all threads."""
         return parallel_map(lambda span: work(*span), spans(*self._all, _SPAN))
 
+    def _wake_sinks(self) -> int:
+        """Let the sink's forest catch up, which a single solve can do without. 1 if it has to."""
+        if self._sinks_grow:
+            return 0
+        self._sinks_grow = True
+        np.bitwise_or(self.nodes.active, self.nodes.label < 0, out=self.nodes.active)
+        return 1
+
     def _grow_from_roots(self, sinks_grow: bool, patience: float) -> bool:
         """Solve blocks on their own, then join them in pairs until one is left."""
+        self._sinks_grow = sinks_grow
         self.each_span(lambda start, stop: trees.plant(self.nodes, start, stop, sinks_grow))
         reach = self.extent.reach
         share = max(math.ceil(self._count / thread_count()), _WORTH_A_THREAD)
