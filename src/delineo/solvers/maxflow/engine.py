@@ -12,6 +12,7 @@ from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans, thread_count
 from delineo.solvers.maxflow import preflow, trees
 from delineo.solvers.maxflow.network import Integers, Lattice, Network, Nodes
+from delineo.solvers.maxflow.units import positive_sum
 
 R = TypeVar("R")
 Span = tuple[int, int]
@@ -23,8 +24,8 @@ NODE_BYTES = 18
 _SPAN = 1 << 18  # nodes whose state about fits the cache
 _SLICE = 1 << 22  # steps between two chances to cancel
 _WORTH_A_THREAD = 1 << 16  # steps
-_TREE_STEPS_PER_NODE = 1.0  # beyond this the paths are long, and bulk pushes are faster
-_PUSHES_PER_NODE = 0.8  # between exact labellings, so that the two take about the same time
+_TREE_STEPS_PER_NODE = 2.0  # beyond this the paths are long, and bulk pushes are faster
+_PUSHES_PER_NODE = 1.0  # between exact labellings, so that the two take about the same time
 _FIRST_HORIZON, _HORIZON_GROWTH = 5, 1.5  # levels, and the factor per round
 _MOST_ROUNDS = 500
 _LEVELS_APART = 16  # how far one thread's search may run ahead of another's
@@ -66,7 +67,7 @@ class Engine:
     def solve(self) -> NDArray[np.bool_]:
         """Maximise the flow and return the minimal source side."""
         sample = self.nodes.excess[slice(*self._all, 1 + self._count // 4099)]
-        paths_are_short = 2 * np.count_nonzero(sample) > len(sample)
+        paths_are_short = 2 * int(np.count_nonzero(sample)) > len(sample)
         if self._has_trees:
             done = self._grow([self._all], _TREE_STEPS_PER_NODE + self._wake_sinks())
         else:
@@ -77,13 +78,17 @@ class Engine:
         self._has_trees = True
         return self.nodes.label[slice(*self._all)] > 0
 
+    def unspent(self) -> int:
+        """What the source could still give."""
+        return sum(self._each_span(lambda a, b: positive_sum(self.nodes.excess[a:b])))
+
     def note_changes(self, changed: NDArray[np.int64]) -> None:
         """Call after editing the excess of the `changed` nodes, or arcs between them."""
         self._has_trees &= len(changed) <= min(self._count // 4 + 64, _SLICE)
         if self._has_trees:
             trees.mend(self.net, self.nodes, changed, *self._all, self._gap)
 
-    def each_span(self, work: Callable[[int, int], R]) -> list[R]:
+    def _each_span(self, work: Callable[[int, int], R]) -> list[R]:
         """Run `work(start, stop)` over all nodes, on all threads."""
         return parallel_map(lambda span: work(*span), spans(*self._all, _SPAN))
 
@@ -98,7 +103,7 @@ class Engine:
     def _grow_from_roots(self, sinks_grow: bool, patience: float) -> bool:
         """Solve blocks on their own, then join them in pairs until one is left."""
         self._sinks_grow = sinks_grow
-        self.each_span(lambda start, stop: trees.plant(self.nodes, start, stop, sinks_grow))
+        self._each_span(lambda start, stop: trees.plant(self.nodes, start, stop, sinks_grow))
         reach = self.extent.reach
         share = max(math.ceil(self._count / thread_count()), _WORTH_A_THREAD)
         blocks = spans(*self._all, max(min(share, _SPAN), 8 * reach))
@@ -143,9 +148,9 @@ class Engine:
         """
         net, nodes = self.net, self.nodes
         # What cannot be placed wanders for long, so move the scarcer of excess and deficit.
-        mirrored = sum(self.each_span(lambda a, b: preflow.imbalance(net, nodes, a, b))) > 0
+        mirrored = sum(self._each_span(lambda a, b: preflow.imbalance(net, nodes, a, b))) > 0
         if mirrored:
-            self.each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
+            self._each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
         for _ in range(_MOST_ROUNDS):
             self._label_exactly(horizon)
             if self._discharge():
@@ -155,11 +160,11 @@ class Engine:
             else:
                 break
         if mirrored:
-            self.each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
+            self._each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
 
     def _listed(self, lister: Callable[[int, int], int]) -> NodeList:
         """The nodes that a kernel lists in the queue, span by span."""
-        return np.concatenate(self.each_span(lambda a, b: self.nodes.queue[a : a + lister(a, b)]))
+        return np.concatenate(self._each_span(lambda a, b: self.nodes.queue[a : a + lister(a, b)]))
 
     def _label_exactly(self, depth: float) -> None:
         """Search `depth` levels out from the deficits, with the front shared among the threads."""
@@ -181,7 +186,7 @@ class Engine:
 
     def _plan_search(self, front: int) -> tuple[int, int]:
         """How many threads take a front of this size, and for how many levels."""
-        if self._count <= 2 * _SPAN:
+        if len(self.net.residual) <= 8 * _SPAN:  # one core's search is over too soon to share
             return 1, self._count
         with_room = (len(self.nodes.scratch) - front) // (self.extent.degree + 1)
         with_work = 2 * front * _LEVELS_APART // _WORTH_A_THREAD

@@ -62,7 +62,7 @@ class Graph(CutProblem):
         self._forward = _per_edge("capacity", capacity, len(tails))
         self._backward = _per_edge("reverse", reverse, len(tails))
         self._first = np.zeros(terminal.size + 1, np.int32)
-        self._reach, self._degree = _count_arcs(tails, heads, self._first)
+        self._reach, self._degree = map(int, _count_arcs(tails, heads, self._first))
         self._slots = np.empty(len(tails), np.int32)  # of each edge's forward arc
         self._bypass: float = 0  # flow that meets no edge
         super().__init__(terminal.copy(), self._degree, 2 * len(tails))

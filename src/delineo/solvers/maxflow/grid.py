@@ -194,8 +194,9 @@ class Grid(_Grid):
 
     def _nodes(self, where: Any) -> Indices:
         shape = self._terminal.shape
+        coordinates: tuple[NDArray[Any], ...] = np.indices(shape, sparse=True)
         try:
-            axes = [np.broadcast_to(axis, shape)[where] for axis in np.indices(shape, sparse=True)]
+            axes = [np.broadcast_to(axis, shape)[where] for axis in coordinates]
         except IndexError as error:
             raise InputError(f"where does not index a grid of shape {shape}: {error}") from None
         return np.asarray(np.ravel_multi_index(axes, shape), np.int64)

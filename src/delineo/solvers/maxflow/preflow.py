@@ -84,6 +84,7 @@ def spread_labels(
     for _ in range(levels):
         level_end = back
         for entry in range(done, level_end):
+            _prefetch_search(net, found, entry, back)
             node = wide(found[at(entry)])
             first, end = slots(net, node)
             if back + end - first > len(found):
@@ -246,3 +247,18 @@ def _prefetch_around(net: Any, nodes: Nodes, node: int) -> None:
     prefetch(net.twins, first)
     prefetch(nodes.label, node)
     prefetch(nodes.excess, node)
+
+
+def _lattice_prefetch_search(net: Lattice, found: NDArray[np.int32], entry: int, back: int) -> None:
+    pass
+
+
+@specialised(Lattice, _lattice_prefetch_search)
+def _prefetch_search(net: Any, found: NDArray[np.int32], entry: int, back: int) -> None:
+    """Each stage loads what the next needs in order to know its own addresses."""
+    if entry + 3 * _LOOKAHEAD < back:
+        prefetch(net.first, wide(found[at(entry + 3 * _LOOKAHEAD)]))
+        slot = wide(net.first[at(found[at(entry + 2 * _LOOKAHEAD)])])
+        prefetch(net.heads, slot)
+        prefetch(net.twins, slot)
+        prefetch(net.residual, slot)

@@ -48,9 +48,7 @@ class CutProblem(abc.ABC):
             with self._engine_at_risk():
                 engine = self._engine = self._engine or self._build(self._units)
                 source_side = engine.solve()
-            excess = engine.nodes.excess
-            unspent = sum(engine.each_span(lambda a, b, e=excess: positive_sum(e[a:b])))
-            self._flow = self._capacities.flow(self._supply - unspent, self._units)
+            self._flow = self._capacities.flow(self._supply - engine.unspent(), self._units)
             if self._keep_units():
                 return Cut(self._flow, source_side.reshape(self._terminal.shape))
 
