@@ -22,8 +22,10 @@ app = cyclopts.App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-for order, command in enumerate((segment.segment, describe.info, describe.methods, segment.demo)):
-    app.command(command, sort_key=order)
+app.command(segment.segment, sort_key=0)
+app.command(describe.info, sort_key=1)
+app.command(describe.methods, sort_key=2)
+app.command(segment.demo, sort_key=3)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -1,6 +1,7 @@
 """A picture of a segmentation's outlines over its image."""
 
 import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from delineo.core.geometry import Geometry
 from delineo.core.image import Image
+from delineo.core.labels import mask_on
 from delineo.core.results import Segmentation
 from delineo.measurement.volumes import pixel_counts
 
@@ -21,39 +23,41 @@ _COLOURS = np.array(
 _PANEL, _LONE_PANEL, _GAP = 520, 1000, 8  # pixels of the picture
 
 
-def draw_preview(image: Image, result: Segmentation, seeds: NDArray[Any] | None) -> Image:
+def draw_preview(image: Image, result: Segmentation, seeds: Image | None) -> Image:
     """The image, or three orthogonal slices through its smallest label, at one physical scale."""
     counts = {label: n for label, n in pixel_counts(result.labels).items() if label}
-    smallest = min(counts, key=counts.__getitem__)
-    layers = image.channels, result.labels[np.newaxis]
-    layers += (
-        np.broadcast_to(np.uint8(0), layers[1].shape) if seeds is None else seeds[np.newaxis],
+    painted = (
+        np.zeros(image.spatial_shape, bool) if seeds is None else mask_on(image, "seeds", seeds)
     )
-    (channels, labels, strokes), spacing = _upright(result.geometry, layers)
-    thick = [axis for axis, size in enumerate(labels.shape[1:]) if size > 1]
-    cuts = [0, 1, 2] if len(thick) == 3 else [min({0, 1, 2} - set(thick))]
-    extents = np.multiply(labels.shape[1:], spacing)
-    zoom = (_PANEL if len(cuts) == 3 else _LONE_PANEL) / extents[thick or 0].max()
-    wanted = labels[0] == smallest
+    layers = image.channels, result.labels[np.newaxis], painted[np.newaxis]
+    volumes, spacing = _upright(result.geometry, layers)
+    smallest = volumes[1][0] == min(counts, key=counts.__getitem__)
+    views = [[each[:, *index] for each in volumes] for index in _slices(smallest, spacing)]
+    window = _window([channels for channels, _, _ in views])
+    panels = [
+        _outlined(_as_colour(channels, window), labels[0], strokes[0], counts)
+        for channels, labels, strokes in views
+    ]
+    height = max(len(panel) for panel in panels)
+    for index, panel in enumerate(panels):
+        above = (height - len(panel)) // 2
+        panels[index] = np.pad(panel, [(above, height - len(panel) - above), (0, _GAP), (0, 0)])
+    return Image(np.hstack(panels)[:, :-_GAP], channel_axis=2)
 
-    views = []
-    for axis in cuts:
+
+def _slices(wanted: NDArray[np.bool_], spacing: NDArray[np.float64]) -> Iterator[list[Any]]:
+    """For each panel, the index that picks the slice with most `wanted` and scales it."""
+    thin = [axis for axis, size in enumerate(wanted.shape) if size == 1]
+    extents = np.multiply(wanted.shape, spacing)
+    zoom = _LONE_PANEL / np.delete(extents, thin[0]).max() if thin else _PANEL / extents.max()
+    for axis in thin[:1] or range(3):
         others = tuple(other for other in range(3) if other != axis)
         index: list[Any] = [int(np.count_nonzero(wanted, axis=others).argmax())] * 3
         for other, line in zip(others, ((-1, 1), (1, -1)), strict=True):
             size = max(round(extents[other] * zoom), 1)
             nearest = (np.arange(size) + 0.5) * (wanted.shape[other] / size)
             index[other] = nearest.astype(int).reshape(line)
-        views.append([layer[:, *index] for layer in (channels, labels, strokes)])
-    window = _window([view[0] for view in views])
-    ids = np.array(list(counts), labels.dtype)
-    panels = [
-        _panel(_as_colour(view[0], window), view[1][0], view[2][0], ids, counts) for view in views
-    ]
-    height = max(len(panel) for panel in panels)
-    margins = [((height - len(panel)) // 2, -((len(panel) - height) // 2)) for panel in panels]
-    padded = [np.pad(p, (m, (0, _GAP), (0, 0))) for p, m in zip(panels, margins, strict=True)]
-    return Image(np.hstack(padded)[:, :-_GAP], channel_axis=2)
+        yield index
 
 
 def _upright(
@@ -69,7 +73,7 @@ def _upright(
     order = max(
         itertools.permutations(range(3)), key=lambda o: np.abs(directions[o, range(3)]).sum()
     )
-    flipped = [1 + world for world, axis in enumerate(order) if directions[axis, world] < 0]
+    flipped = tuple(1 + world for world, axis in enumerate(order) if directions[axis, world] < 0)
     turned = [np.flip(each.transpose(0, *np.add(order, 1)), flipped) for each in volumes]
     return turned, spacing[list(order)]
 
@@ -89,12 +93,8 @@ def _as_colour(channels: NDArray[Any], window: tuple[float, float]) -> Picture:
     return np.asarray(255 * np.clip(np.nan_to_num(scaled), 0, 1), np.uint8)
 
 
-def _panel(
-    picture: Picture,
-    labels: NDArray[Any],
-    strokes: NDArray[Any],
-    ids: NDArray[Any],
-    counts: dict[int, int],
+def _outlined(
+    picture: Picture, labels: NDArray[Any], strokes: NDArray[np.bool_], counts: dict[int, int]
 ) -> Picture:
     """Tint the strokes, and line the inside of each label but the largest, the background."""
     padded = np.pad(labels, 2, mode="edge")
@@ -103,10 +103,12 @@ def _panel(
     for y, x in ((0, 2), (4, 2), (2, 0), (2, 4)):
         is_rim |= padded[y : y + height, x : x + width] != labels
     is_rim &= labels != 0
-    if len(ids) > 1:
+    if len(counts) > 1:
         is_rim &= labels != max(counts, key=counts.__getitem__)
-    colours = _COLOURS[np.searchsorted(ids, labels) % len(_COLOURS)]
-    painted = (strokes != 0) & (labels != 0)
+    colours = _COLOURS[
+        np.searchsorted(np.array(list(counts), labels.dtype), labels) % len(_COLOURS)
+    ]
+    painted = strokes & (labels != 0)
     picture[painted] = picture[painted] // 4 + colours[painted] // 4 * 3
     picture[is_rim] = colours[is_rim]
     return picture

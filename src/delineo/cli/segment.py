@@ -15,7 +15,6 @@ from delineo.cli.summary import print_summary
 from delineo.cli.terminal import showing_progress
 from delineo.core.errors import InputError
 from delineo.core.image import as_image
-from delineo.core.labels import labels_on
 from delineo.io.formats import SLICE_FORMATS, read, writable_format, write
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import threads as thread_limit
@@ -65,7 +64,7 @@ def segment(
     with showing_progress(), thread_limit(threads):
         report("Reading")
         scan = read(image, series=series)
-        strokes = seeds and read(seeds, labels=True)
+        strokes = read(seeds, labels=True) if seeds else None
         options |= {name: read(path, labels=name == "mask") for name, path in files.items()}
         result = segmentation.segment(scan, strokes, method=method, **options)
         if unit:
@@ -74,9 +73,7 @@ def segment(
         write(output, result)
         if preview:
             scan = as_image(scan, channel_axis=options.get("channel_axis"))
-            write(
-                preview, draw_preview(scan, result, strokes and labels_on(scan, "seeds", strokes))
-            )
+            write(preview, draw_preview(scan, result, strokes))
     print_summary(result, output, preview, time.perf_counter() - start, json)
 
 

@@ -49,7 +49,7 @@ def _by_header(image: Image, name: str, channels: NDArray[Any], own: Geometry) -
     if not is_permutation or error.max() > _TOLERANCE:
         raise mismatch
 
-    flipped = np.flip(channels, [1 + axis for axis in np.flatnonzero(axes.sum(axis=1) < 0)])
+    flipped = np.flip(channels, tuple(1 + np.flatnonzero(axes.sum(axis=1) < 0)))
     aligned = flipped.transpose(0, *(1 + np.abs(axes).argmax(axis=0)))
     low = corner + (sizes - 1) @ np.minimum(axes, 0)
     if aligned.shape[1:] == image.spatial_shape:

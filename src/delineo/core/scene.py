@@ -102,7 +102,8 @@ def _without_non_finite(channels: NDArray[Any], valid: Mask | None) -> tuple[Mas
 
 def _normalised(channels: NDArray[Any], valid: Mask | None) -> Field:
     shape = channels.shape[1:]
-    picked = channels[:, *np.unravel_index(sample(valid, channels[0].size), shape)]
+    places = np.unravel_index(sample(valid, channels[0].size), shape)
+    picked = np.array([channel[places] for channel in channels])
     low, middle, high = np.quantile(picked, (0.02, 0.5, 0.98), axis=1, method="lower")
     values = np.empty(channels.shape, np.float32)
     for index, channel in enumerate(channels):

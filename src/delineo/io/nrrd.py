@@ -33,7 +33,7 @@ def read(path: Path) -> Image:
         spatial = np.array([kind.lower() in _SPATIAL_KINDS for kind in kinds[::-1]])
     else:
         directions = np.array(directions, np.float64)[::-1]
-        spatial = ~np.isnan(directions).all(axis=1)
+        spatial = np.asarray(~np.isnan(directions).all(axis=1))
     others = np.flatnonzero(~spatial)
     if len(others) > 1 or spatial.sum() > 3:
         raise InputError(

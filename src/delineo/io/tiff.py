@@ -50,14 +50,24 @@ def _pixels(file: tifffile.TiffFile) -> tuple[NDArray[Any], str]:
     if len(parts) > 1 and (file.is_ome or "Z" in first.axes or first.ndim > 3):
         raise InputError(f"it holds {len(parts)} images: save the one to segment on its own")
     require_room((len(parts), *first.shape), first.dtype)
-    stated = (file.imagej_metadata or {}).get("images", 0)
-    if stated * first.keyframe.size > first.size:
-        raise InputError(f"it should hold {stated} slices but is cut short: copy it again")
+    if _is_incomplete(file):
+        raise InputError("some of its slices are missing: copy it again")
     data, axes = first.asarray(), first.axes
     if len(parts) > 1:  # written slice by slice
         data, axes = np.stack([data, *(part.asarray() for part in parts[1:])]), "Z" + axes
     kept = [index for index, axis in enumerate(axes) if data.shape[index] > 1 or axis in "YX"]
     return data.reshape([data.shape[index] for index in kept]), "".join(axes[i] for i in kept)
+
+
+def _is_incomplete(file: tifffile.TiffFile) -> bool:
+    """tifffile only logs this, and returns the pages that it finds or fills in zeros."""
+    series = file.series[0]
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    return (
+        any(file.filehandle.read(file.tiff.offsetsize))  # the last page points to another
+        or (file.imagej_metadata or {}).get("images", 0) * series.keyframe.size > series.size
+        or (file.is_ome and any(page is None for page in series))
+    )
 
 
 def _channel_axis(path: Path, axes: str) -> int | None:

@@ -15,6 +15,7 @@ def pixel_counts(labels: NDArray[np.unsignedinteger[Any]]) -> dict[int, int]:
 
     def count(span: tuple[int, int]) -> Counter[int]:
         part = flat[slice(*span)]
+        ids: NDArray[Any]
         if part.itemsize > 2:
             ids, counts = np.unique(part, return_counts=True)
         else:

@@ -24,7 +24,7 @@ _config: Any = numba.config
 # Kernels allocate nothing, so they need no reference counts, whose atomic updates would
 # otherwise stay in their loops.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True}
+_INLINED: Any = {**_OPTIONS, "forceinline": True}
 
 #: Cast a subscript with this to spare it the test for a negative index.
 at = np.uint64
@@ -47,7 +47,7 @@ def kernel(function: F) -> F:
 
 def pointwise(function: F) -> F:
     """Let kernels call `function`, which is compiled into them."""
-    return cast(F, register_jitable(**_INLINED)(function))
+    return register_jitable(**_INLINED)(function)
 
 
 def specialised(kind: type, special: Callable[..., Any]) -> Callable[[F], F]:
@@ -89,7 +89,7 @@ def _emit_prefetch(_typing: Any, array: Any, index: Any) -> Any:
 
 @overload(prefetch, jit_options=_INLINED, strict=False)
 def _compile_prefetch(array: Any, index: Any) -> Any:
-    return lambda array, index: _emit_prefetch(array, index)
+    return lambda array, index: _emit_prefetch(array, index)  # type: ignore[call-arg]
 
 
 @functools.cache

@@ -1,5 +1,5 @@
 """Terms turn images into the costs of an energy."""
 
-import lazy_loader
+from delineo.runtime.lazy import exports
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__, __dir__, __all__ = exports(__name__)
