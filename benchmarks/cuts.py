@@ -60,6 +60,7 @@ def graphs():
 
 def scale():
     heading("Size and threads", "case", "threads", "s", "ns a voxel", "bytes a voxel")
+    dl.mincut(*problems.volume_problem(problems.cube("brain template", 128), "strong"))  # compiles
     for kind, side in (("weak", 128), ("weak", 512), ("strong", 128), ("strong", 512)):
         problem = problems.volume_problem(problems.cube("brain template", side), kind)
         for count in (1, 2) if side == 128 else (2,):

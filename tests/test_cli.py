@@ -92,7 +92,7 @@ def test_the_preview_shows_a_ball_as_round(run):
         (SEGMENT, "--output"),
         ("segment . --seeds strokes.nii.gz -o old.tif", "among the input's slices"),
         ("segment scan.nii.gz -o old.tif", "give seeds"),
-        ("segment scan.nii.gz --seeds scan.nii.gz -o old.tif", "two labels"),
+        ("segment scan.nii.gz --seeds lost.nii.gz -o old.tif", "does not exist"),
         ("info old.tif", "cannot read old.tif"),
         ("info [bold]\x1b.nii", r"[bold]\x1b.nii does not exist"),
     ],

@@ -37,7 +37,11 @@ def test_slices_are_sorted_and_spaced_by_position():
     shutil.copy("series/0", "series/0 copy")
     Path("series/notes.txt").write_text("not DICOM")
     image = dl.read("series")
-    assert (image.data[:, 0, 0].tolist(), image.spacing, image.unit) == ([0, 2, 4], (2, 0.5, 2), "mm")
+    assert (image.data[:, 0, 0].tolist(), image.spacing, image.unit) == (
+        [0, 2, 4],
+        (2, 0.5, 2),
+        "mm",
+    )
     assert image.to_world([1, 1, 1]).tolist() == [12, 20.5, 2]
 
 

@@ -33,7 +33,12 @@ def test_missing_unknown_and_pickled_files():
     Path("notes.txt").write_text("hello")
     Path("empty").mkdir()
     np.save("objects.npy", np.array([{}]))
-    causes = {"no.nii": "not exist", "notes.txt": "unknown", "empty": "no DICOM", "objects.npy": "obj"}
+    causes = {
+        "no.nii": "not exist",
+        "notes.txt": "unknown",
+        "empty": "no DICOM",
+        "objects.npy": "obj",
+    }
     for name, cause in causes.items():
         with pytest.raises(dl.InputError, match=cause):
             dl.read(name)

@@ -26,7 +26,9 @@ def again(name, image):
     return dl.read(name)
 
 
-@pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"])
+@pytest.mark.parametrize(
+    "dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
+)
 @pytest.mark.parametrize("name", VOLUME_FORMATS)
 def test_values_and_geometry_survive(name, dtype):
     image = dl.Image(ramp(dtype=dtype), geometry=OBLIQUE)

@@ -21,7 +21,7 @@ def expected():
 
 
 @pytest.mark.parametrize("flips", [(1, 1, 1), (-1, 1, 1), (1, -1, -1)])
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_strokes_stored_in_another_orientation(expected, order, flips):
     dl.write("a.nii", dl.Image(SEEDS, geometry=OBLIQUE))
     nibabel.save(nibabel.load("a.nii").as_reoriented(np.transpose([order, flips])), "b.nii")

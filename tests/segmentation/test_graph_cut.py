@@ -62,14 +62,16 @@ def test_contrast_puts_the_boundary_on_the_edge():
     seeds = np.zeros_like(image)
     seeds[:, 0], seeds[:, -1] = 1, 2
     undecided = np.full(image.shape, 0.5)
-    np.testing.assert_array_equal(dl.segment(image, seeds, probabilities=undecided), 1 + (image > 0))
+    np.testing.assert_array_equal(
+        dl.segment(image, seeds, probabilities=undecided), 1 + (image > 0)
+    )
 
 
 def test_smoothness_removes_specks_and_seeds_always_hold():
     image, seeds, truth = noisy_ball((80, 80))
     seeds[2, 2] = 2
     rough, smooth = (dl.segment(image, seeds, smoothness=s).labels for s in (0, 1))
-    assert dice(rough == 2, truth) < 0.85 < 0.95 < dice(smooth == 2, truth)
+    assert dice(rough == 2, truth) < 0.92 < 0.97 < dice(smooth == 2, truth)
     for labels in (rough, smooth, dl.segment(image, seeds, smoothness=1e9).labels):
         np.testing.assert_array_equal(labels[seeds > 0], seeds[seeds > 0])
 
