@@ -74,16 +74,53 @@ def test_nrrd_in_ras_and_with_plain_spacings():
     assert (image.spacing, image.unit) == ((3, 2, 1), "um")
 
 
-def test_three_grey_pages_are_slices():
-    tifffile.imwrite("a.tif", ramp(), photometric="minisblack")
+@pytest.mark.parametrize(
+    "options", [{"photometric": "minisblack"}, {"photometric": "rgb", "planarconfig": "separate"}]
+)
+def test_three_grey_pages_are_slices(options):  # the second is what tifffile does untold
+    tifffile.imwrite("a.tif", ramp(), **options)
     image = dl.read("a.tif")
     assert (image.shape, image.channel_axis) == ((3, 10, 11), None)
 
 
-def test_pages_appended_one_by_one():
-    for page in ramp((5, 6, 7)):
-        tifffile.imwrite("a.tif", page, append=True)
-    np.testing.assert_array_equal(dl.read("a.tif").data, ramp((5, 6, 7)))
+@pytest.mark.parametrize("pieces", [list, lambda stack: np.split(stack, [7, 12, 13])])
+def test_a_stack_appended_piece_by_piece(pieces):
+    for piece in pieces(ramp((15, 6, 7))):
+        tifffile.imwrite("a.tif", piece, append=True)
+    np.testing.assert_array_equal(dl.read("a.tif").data, ramp((15, 6, 7)))
+
+
+@pytest.mark.parametrize("options", [{"imagej": True}, {"ome": True}])
+def test_a_stack_that_tifffile_marked_as_channels(options):
+    tifffile.imwrite("a.tif", ramp((20, 6, 7)), **options)
+    with pytest.warns(dl.DelineoWarning, match="20 unnamed channels"):
+        assert dl.read("a.tif").spatial_shape == (20, 6, 7)
+    dl.write("b.tif", dl.Image(ramp((20, 6, 7)), channel_axis=0))
+    assert dl.read("b.tif").spatial_shape == (6, 7)
+
+
+def test_four_unnamed_axes():
+    tifffile.imwrite("a.tif", ramp((9, 2, 6, 7)))
+    assert dl.read("a.tif").spatial_shape == (9, 6, 7)
+
+
+def test_a_later_calibration_beats_our_note():
+    dl.write("a.tif", dl.Image(ramp(), spacing=2.5, unit="um"))
+    with tifffile.TiffFile("a.tif") as file:
+        metadata = {"delineo": file.imagej_metadata["delineo"], "unit": "um", "axes": "ZYX"}
+    tifffile.imwrite("a.tif", ramp(), imagej=True, resolution=(2, 2), metadata=metadata)
+    assert dl.read("a.tif").spacing == (1, 0.5, 0.5)
+
+
+@pytest.mark.parametrize("stored", [np.int16, np.uint8])
+def test_float_strokes_and_masks_saved_under_an_integer_header(stored):
+    for name, values in {"s.nii": [1, 0, 0, 2, 0], "m.nii": [1, 1, 1, 3, 0]}.items():
+        file = nibabel.Nifti1Image(
+            np.reshape(values, (5, 1)).astype(float), np.eye(4), dtype=stored
+        )
+        nibabel.save(file, name)
+    result = dl.segment([[0, 0, 9, 9, 9]], dl.read("s.nii"), mask=dl.read("m.nii"))
+    assert result.labels.tolist() == [[1, 1, 2, 2, 0]]
 
 
 @pytest.mark.parametrize("suffix", ["tif", "png"])
@@ -94,8 +131,14 @@ def test_a_folder_of_slices_in_natural_order(suffix):
     Path("stack/scan.log").write_text("voltage = 80")
     Path(f"stack/._slice1.{suffix}").write_text("macOS leaves these")
     np.testing.assert_array_equal(dl.read("stack").data, ramp((12, 3, 3)))
-    PIL.Image.new("L", (5, 5)).save(f"stack/overview.{suffix}")
-    with pytest.raises(dl.InputError, match="overview"):
+    PIL.Image.new("L", (5, 5)).save(f"stack/slice12.{suffix}")
+    with pytest.raises(dl.InputError, match=r"slice12.* is \(5, 5\)"):
+        dl.read("stack")
+    Path(f"stack/slice5.{suffix}").unlink()
+    with pytest.raises(dl.InputError, match="missing between slice4"):
+        dl.read("stack")
+    PIL.Image.new("L", (3, 3)).save(f"stack/mask.{suffix}")
+    with pytest.raises(dl.InputError, match=r"mask.* is not named like"):
         dl.read("stack")
 
 

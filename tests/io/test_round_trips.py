@@ -56,6 +56,7 @@ def test_channels_survive(name, shape, axis, dtype):
     assert (back.spacing, back.unit) == (image.spacing, "um")
 
 
+@pytest.mark.filterwarnings("ignore:.*sheared grid")
 @pytest.mark.parametrize("geometry", [OBLIQUE, SHEARED])
 def test_nifti_to_nrrd_and_back(geometry):
     image = dl.Image(ramp(), geometry=geometry)

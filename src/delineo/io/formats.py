@@ -1,6 +1,9 @@
 """`read` and `write`, which choose the format by the name of the file."""
 
 import importlib
+import itertools
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -108,7 +111,27 @@ def _read_folder(folder: Path, series: str | int | None) -> Image:
     return _stack(natsort.natsorted(slices, lambda path: path.name, alg=natsort.ns.IGNORECASE))
 
 
+def _check_numbering(paths: list[Path]) -> None:
+    """Refuse a stray file among numbered ones, or a gap in numbers that otherwise run on."""
+    patterns = [re.sub(r"\d+", "#", path.stem.lower()) for path in paths]
+    usual, count = Counter(patterns).most_common(1)[0]
+    if "#" not in usual or 2 * count <= len(paths):
+        return
+    for path, pattern in zip(paths, patterns, strict=True):
+        if pattern != usual:
+            raise InputError(f"{path.name} is not named like the slices: move it out of the folder")
+    numbers = [[int(digits) for digits in re.findall(r"\d+", path.stem)] for path in paths]
+    steps = [sum(b) - sum(a) for a, b in itertools.pairwise(numbers)]
+    if 2 * steps.count(1) > len(steps) and max(steps) > 1:
+        before = steps.index(max(steps))
+        raise InputError(
+            f"a slice is missing between {paths[before].name} and {paths[before + 1].name}: "
+            "restore it, or number the slices anew"
+        )
+
+
 def _stack(paths: list[Path]) -> Image:
+    _check_numbering(paths)
     first = read(paths[0])
     if len(first.spatial_shape) != 2:
         raise InputError(f"{paths[0].name} is not a single slice: name one file")

@@ -74,6 +74,8 @@ def write(path: Path, image: Image) -> None:
     file = kind(data, affine, dtype=data.dtype)
     directions = geometry.steps / np.reshape(geometry.spacing, (-1, 1))
     is_sheared = not np.allclose(directions @ directions.T, np.eye(ndim), atol=1e-4)
+    if is_sheared:
+        warn(f"{path.name} has a sheared grid, which ITK cannot open in NIfTI: it can in .nrrd")
     file.set_sform(affine, "scanner")
     file.set_qform(affine, "unknown" if is_sheared else "scanner")  # a qform cannot shear
     file.header.set_xyzt_units(_UNITS.get(unit or "", "unknown"))

@@ -1,6 +1,7 @@
 """TIFF: plain, multi-page, ImageJ and OME."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -21,15 +22,18 @@ _IMAGEJ_TYPES = (np.uint8, np.uint16, np.float32)
 _IMAGEJ_BYTES = 2**32 - 2**25  # it has no BigTIFF
 _OME_TYPES = (*_IMAGEJ_TYPES, np.int8, np.int16, np.int32, np.uint32, np.float64)
 _OME_UNITS = {"um": "µm", "inch": "in"}
+_MOST_UNNAMED_CHANNELS = 4
 _NOTE_PREFIX = "delineo="
 
 
 def read(path: Path) -> Image:
     with tifffile.TiffFile(path) as file:
         data, axes = _pixels(file)
-        channel_axis = _channel_axis(path, axes)
-        ndim = data.ndim - (channel_axis is not None)
         spacing, unit, note = _calibration(file)
+        if axes in ("SYX", "CYX") and not note and _channels_are_slices(path, file, len(data)):
+            axes = "ZYX"
+        channel_axis = _channel_axis(path, axes, data.shape)
+        ndim = data.ndim - (channel_axis is not None)
         page = file.pages.first
         metadata: dict[str, Any] = {"alpha": "S" in axes and any(page.extrasamples)}
         # In ImageJ a palette is only a way to show the values.
@@ -41,22 +45,53 @@ def read(path: Path) -> Image:
     else:
         geometry = Geometry.from_spacing(spacing[-ndim:], ndim, unit)
     image = Image(data, channel_axis=channel_axis, geometry=geometry, metadata=metadata)
-    return with_note(image, note)
+    noted = with_note(image, note)
+    # Another program may have changed the calibration and kept our note.
+    is_current = noted.unit == unit and np.allclose(
+        noted.spacing[-ndim:], image.spacing[-noted.geometry.ndim :], 1e-4, 0
+    )
+    return noted if is_current or unit is None else image
 
 
 def _pixels(file: tifffile.TiffFile) -> tuple[NDArray[Any], str]:
-    first, *rest = file.series
-    parts = [first, *(each for each in rest if each.shape == first.shape)]
-    if len(parts) > 1 and (file.is_ome or "Z" in first.axes or first.ndim > 3):
-        raise InputError(f"it holds {len(parts)} images: save the one to segment on its own")
-    require_room((len(parts), *first.shape), first.dtype)
+    first = file.series[0]
     if _is_incomplete(file):
         raise InputError("some of its slices are missing: copy it again")
-    data, axes = first.asarray(), first.axes
-    if len(parts) > 1:  # written slice by slice
-        data, axes = np.stack([data, *(part.asarray() for part in parts[1:])]), "Z" + axes
+    # A stack that was written piece by piece has a series for each. Smaller ones are thumbnails.
+    parts = [each for each in file.series if each.keyframe.size >= first.keyframe.size]
+    require_room((sum(part.size for part in parts),), first.dtype)
+    if len(parts) == 1:
+        data, axes = first.asarray(), first.axes
+    else:
+        plane = first.keyframe.shape
+        if file.is_ome or any(p.keyframe.shape != plane or p.ndim > len(plane) + 1 for p in parts):
+            raise InputError(f"it holds {len(parts)} images: save the one to segment on its own")
+        pieces = [part.asarray() for part in parts]
+        # tifffile stores a piece of three or four slices as one page of colour planes.
+        plane = plane[1:] if first.keyframe.axes == "SYX" and file.is_shaped else plane
+        data = np.concatenate([piece.reshape(-1, *plane) for piece in pieces])
+        axes = "Z" + first.keyframe.axes[-len(plane) :]
     kept = [index for index, axis in enumerate(axes) if data.shape[index] > 1 or axis in "YX"]
     return data.reshape([data.shape[index] for index in kept]), "".join(axes[i] for i in kept)
+
+
+def _channels_are_slices(path: Path, file: tifffile.TiffFile, count: int) -> bool:
+    """Whether this is a grey stack that tifffile, when not told its axes, marked as channels."""
+    if file.is_ome:
+        unnamed = "tifffile" in (file.ome_metadata or "") and not re.search(
+            r"<Channel [^>]*Name=", file.ome_metadata or ""
+        )
+    elif file.is_imagej:
+        unnamed = (file.imagej_metadata or {}).get("mode") == "grayscale"
+    else:
+        return file.is_shaped and "axes" not in (file.shaped_metadata or [{}])[0]
+    if unnamed and count > _MOST_UNNAMED_CHANNELS:
+        warn(
+            f"the {count} unnamed channels of {path} are read as slices: "
+            "give a channel axis of 0 if they are channels"
+        )
+        return True
+    return False
 
 
 def _is_incomplete(file: tifffile.TiffFile) -> bool:
@@ -70,7 +105,9 @@ def _is_incomplete(file: tifffile.TiffFile) -> bool:
     )
 
 
-def _channel_axis(path: Path, axes: str) -> int | None:
+def _channel_axis(path: Path, axes: str, shape: tuple[int, ...]) -> int | None:
+    if axes == "QQYX":  # unnamed: there are fewer channels than slices
+        return int(shape[1] < shape[0])
     channels = [index for index, axis in enumerate(axes) if axis in "CS"]
     if len(channels) > 1 or len(axes) - len(channels) > 3:
         raise InputError(f"its axes are {axes}: save one time point, with one axis of channels")
@@ -90,7 +127,11 @@ def _calibration(file: tifffile.TiffFile) -> tuple[list[Any], str | None, str | 
         y_scale, z_scale = (
             conversion(standard_unit(imagej.get(key)), unit) for key in ("yunit", "zunit")
         )
-        z = abs(imagej.get("spacing", 1.0)) * z_scale  # ImageJ leaves out a spacing of 1
+        z: float | None = (
+            abs(imagej.get("spacing", 1.0)) * z_scale
+        )  # ImageJ leaves out a spacing of 1
+        if "spacing" not in imagej and not 0.02 < x < 50:  # then 1 is no likely slice step
+            z = None
         return [z, y * y_scale, x], unit, imagej.get("delineo")
     # Inches are the default unit, and mean a size in print.
     unit = {3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit)
