@@ -64,6 +64,7 @@ def test_edges_that_leave_the_grid_may_hold_anything():
         (lambda: dl.mincut([[1, -1]], 1), "2 or 4 arrays"),
         (lambda: dl.mincut([[1, -1]], [1, 1], reverse=[1] * 4), "differ in length"),
         (lambda: dl.mincut([1, -1, 0], [[1, 1]]), r"shape \(2,\)"),
+        (lambda: dl.mincut(np.ones((2, 3)), np.ones((2, 3))), r"shape \(3,\)"),
         (lambda: dl.mincut([], [1]), "shape"),
         (lambda: dl.mincut([1j], [1]), "complex"),
         (lambda: dl.mincut([[1], [1, 2]], [1]), "regular"),

@@ -107,7 +107,7 @@ def test_probabilities_in_every_form():
     second = np.where(truth, 0.9, 0.1)
     both = np.array([1 - second, second])
     as_image = dl.Image(np.moveaxis(both, 0, -1), channel_axis=-1)
-    for form in (both, second, (255 * second).astype(np.uint8), as_image, truth):
+    for form in (both, second, (255 * second).astype(np.uint8), as_image, truth, both[np.newaxis]):
         labels = dl.segment(truth * 1.0, probabilities=form).labels
         np.testing.assert_array_equal(labels, 1 + truth)
 
@@ -115,11 +115,12 @@ def test_probabilities_in_every_form():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"seeds": [7, 0, 0, 0]}, "two labels, and seeds has 7: paint the background"),
-        ({"seeds": [1, 0, 2, 3]}, "two labels, and seeds has 1, 2, 3"),
+        ({"seeds": [7, 0, 0, 0]}, "two labels, and the ids in seeds are 7: paint the background"),
+        ({"seeds": [1, 0, 2, 3]}, "two labels, and the ids in seeds are 1, 2, 3"),
         ({"seeds": [1, 0, 0, 2], "connectivity": 5}, "connectivity"),
         ({"seeds": [1, 0, 0, 2], "boundary": "soft"}, "contrast, potts"),
         ({"seeds": [1, 0, 0, 2], "method": "magic"}, "auto, graph-cut"),
+        ({"probabilities": np.full((4, 2), 0.5)}, r"shape \(4, 2\).*axis 0"),
         ({"probabilities": np.full((3, 4), 1 / 3)}, "3 classes"),
         ({"probabilities": [[-2, 1, 1, 1], [1, 1, 1, 1]]}, "softmax"),
         ({"probabilities": [0, 0, 1, np.nan]}, "nan"),
@@ -129,6 +130,12 @@ def test_probabilities_in_every_form():
 def test_bad_input_is_named(options, message):
     with pytest.raises(dl.InputError, match=message):
         dl.segment([0, 0, 9, 9], **options)
+
+
+def test_image_and_seeds_swapped():
+    image, seeds, _ = noisy_ball()
+    with pytest.raises(dl.InputError, match="is it the image"):
+        dl.segment(seeds, image)
 
 
 def test_white_matter_from_thin_strokes(data):

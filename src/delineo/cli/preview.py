@@ -31,9 +31,11 @@ def draw_preview(image: Image, result: Segmentation, seeds: Image | None) -> Ima
     )
     layers = image.channels, result.labels[np.newaxis], painted[np.newaxis]
     volumes, spacing = _upright(result.geometry, layers)
-    smallest = volumes[1][0] == min(counts, key=counts.__getitem__)
-    views = [[each[:, *index] for each in volumes] for index in _slices(smallest, spacing)]
-    window = _window([channels for channels, _, _ in views])
+    least = min(counts, key=counts.__getitem__)
+    views = [
+        [each[:, *index] for each in volumes] for index in _slices(volumes[1][0] == least, spacing)
+    ]
+    window = _window([_around(labels[0] == least, channels) for channels, labels, _ in views])
     panels = [
         _outlined(_as_colour(channels, window), labels[0], strokes[0], counts)
         for channels, labels, strokes in views
@@ -78,10 +80,18 @@ def _upright(
     return turned, spacing[list(order)]
 
 
+def _around(wanted: NDArray[np.bool_], channels: NDArray[Any]) -> NDArray[Any]:
+    """The pixels near `wanted`, by which an organ is shown in its own range and not the bone's."""
+    if not wanted.any():
+        return channels
+    low, high = np.argwhere(wanted).min(axis=0), np.argwhere(wanted).max(axis=0)
+    return channels[:, *map(slice, np.maximum(low - 3 * _GAP, 0), high + 3 * _GAP)]
+
+
 def _window(slices: list[NDArray[Any]]) -> tuple[float, float]:
     values = np.concatenate([each[:3].ravel() for each in slices]).astype(np.float64)
     values = values[np.isfinite(values)]
-    low, high = np.percentile(values, (0.5, 99.5))
+    low, high = np.percentile(values, (3, 99.5))
     return (low, high) if high > low else (values.min(), values.max())
 
 

@@ -15,7 +15,8 @@ def print_summary(
     geometry = result.geometry
     counts = {label: count for label, count in pixel_counts(result.labels).items() if label}
     total = sum(counts.values())
-    unit = f"{geometry.unit}^{geometry.ndim}" if geometry.unit else "pixels"
+    is_scaled = geometry.unit or geometry.pixel_size != 1
+    unit = f"{geometry.unit or 'unit'}^{geometry.ndim}" if is_scaled else "pixels"
     labels: list[dict[str, Any]] = [
         {"label": label, "pixels": n, "volume": n * geometry.pixel_size, "fraction": n / total}
         for label, n in counts.items()
@@ -40,7 +41,7 @@ def print_summary(
         "voxels" if is_volume else "pixels": [f"{count:,}" for count in counts.values()],
     }
     sizes = [each["volume"] for each in labels]
-    if geometry.unit or geometry.pixel_size != 1:
+    if is_scaled:
         columns[f"{'volume' if is_volume else 'area'} ({unit})"] = [_figure(each) for each in sizes]
     if is_volume and geometry.unit in ("mm", "cm"):
         millilitres = (METRES[geometry.unit] / METRES["cm"]) ** 3

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import sys
 import time
 import warnings
@@ -37,6 +38,7 @@ def print_json(facts: Any) -> None:
 
 @contextlib.contextmanager
 def warnings_as_lines() -> Iterator[None]:
+    logging.getLogger("tifffile").disabled = True  # it would repeat what our errors say
     with warnings.catch_warnings():
         warnings.simplefilter("default", DelineoWarning)
         warnings.showwarning = lambda message, *_, **__: tell("warning", str(message))

@@ -25,7 +25,13 @@ def on_grid_of(
     if geometry and geometry.placed and image.geometry.placed and geometry.ndim == len(shape):
         return _by_header(image, name, channels, geometry)
     if squeezed(own_shape) != squeezed(shape):
-        hint = ", or give channel_axis" if image.shape[:-1] == own_shape else ""
+        hint = ""
+        if image.shape[:-1] == own_shape and image.shape[-1] <= 4:
+            hint = ", or give channel_axis if the last axis is colour"
+        elif image.shape == own_shape:
+            hint = f"; the image's axis {image.channel_axis} is marked as channels"
+        elif len(own_shape) < len(shape):
+            hint = ", as a whole volume with 0 on the slices that are not painted"
         raise InputError(
             f"{name} has shape {own_shape} and the image {shape}: draw them on one grid{hint}"
         )

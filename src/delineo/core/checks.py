@@ -32,12 +32,11 @@ def real_array(name: str, values: ArrayLike) -> NDArray[Any]:
 def broadcast(name: str, values: ArrayLike, shape: tuple[int, ...]) -> NDArray[Any]:
     """A read-only view of `values` with the given shape."""
     array = real_array(name, values)
-    try:
-        return np.broadcast_to(array, shape)
-    except ValueError:
+    if array.size != 1 and array.shape != shape:
         raise InputError(
             f"{name} has shape {array.shape}: give one number or an array of shape {shape}"
-        ) from None
+        )
+    return np.broadcast_to(array.reshape(()) if array.size == 1 else array, shape)
 
 
 def indices(name: str, values: ArrayLike, count: int, dtype: DTypeLike = np.int64) -> NDArray[Any]:

@@ -13,6 +13,8 @@ from delineo.core.image import Image, geometry_of
 #: The metadata key under which a palette image keeps its indices.
 PALETTE_INDICES = "palette_indices"
 
+_HAIR = 0.02
+
 
 def labels_on(image: Image, name: str, labels: ArrayLike) -> NDArray[Any]:
     """The ids in `labels` as integers from 0, on the grid of `image`. May be a view."""
@@ -22,7 +24,7 @@ def labels_on(image: Image, name: str, labels: ArrayLike) -> NDArray[Any]:
             whole = ids.astype(np.int64)
         if (wrong := ids[whole != ids]).size:
             raise InputError(
-                f"{name} holds {wrong[0]:g}: labels are whole numbers, so if they were "
+                f"{name} holds {wrong[0]}: labels are whole numbers, so if they were "
                 "resampled, use the nearest neighbour"
             )
         ids = whole
@@ -42,7 +44,7 @@ def mask_on(image: Image, name: str, mask: ArrayLike) -> NDArray[np.bool_]:
 def single_channel(name: str, values: ArrayLike) -> NDArray[Any]:
     """The one number at each pixel: a palette's index, or grey that was saved as colour."""
     if not isinstance(values, Image) or values.channel_axis is None:
-        return real_array(name, values)
+        return _unscaled(real_array(name, values))
     if PALETTE_INDICES in values.metadata:
         return np.reshape(values.metadata[PALETTE_INDICES], values.spatial_shape)
     channels = values.channels
@@ -51,6 +53,16 @@ def single_channel(name: str, values: ArrayLike) -> NDArray[Any]:
     if (channels[1:] != channels[0]).any():
         raise InputError(
             f"{name} has {len(channels)} channels that differ: "
-            "save it as a grey or a palette image, with 0 where nothing is marked"
+            "save it as one layer of grey or palette ids, with 0 where nothing is marked"
         )
-    return np.asarray(channels[0])
+    return _unscaled(channels[0])
+
+
+def _unscaled(values: NDArray[Any]) -> NDArray[Any]:
+    """Floats saved under an integer NIfTI header come back scaled, a hair off their ids."""
+    if values.dtype.kind != "f":
+        return values
+    whole = np.rint(values)
+    with np.errstate(invalid="ignore"):
+        is_off = np.abs(values - whole) > _HAIR
+    return values if is_off.any() or not whole.any() else whole

@@ -149,8 +149,11 @@ def _nothing_to_decide(scene: Scene, strokes: Seeds) -> Segmentation:
         remedy = "paint the background too, with another id" if len(strokes.ids) < 2 else "use two"
         where = "" if scene.valid is None else " on the pixels to segment"
         raise InputError(
-            f"graph-cut needs two labels, and seeds has {_listed(strokes.ids)}{where}: {remedy}"
+            "graph-cut needs two labels, "
+            f"and the ids in seeds are {_listed(strokes.ids)}{where}: {remedy}"
         )
+    if len(strokes.ids) > 16:
+        raise InputError(f"seeds marks every pixel, with {len(strokes.ids)} ids: is it the image?")
     labels.ravel()[strokes.pixels] = strokes.ids[strokes.classes]
     return Segmentation(
         labels.reshape(scene.image.spatial_shape),

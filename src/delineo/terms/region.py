@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from delineo.core.align import on_grid_of
 from delineo.core.checks import real_array
 from delineo.core.errors import InputError
-from delineo.core.image import Image, geometry_of
+from delineo.core.image import Image, geometry_of, squeezed
 from delineo.core.scene import Field, Scene
 from delineo.core.seeds import Seeds
 from delineo.terms.appearance import log_likelihoods, look_up
@@ -38,8 +38,8 @@ def given_by_probabilities(scene: Scene, probabilities: ArrayLike) -> LogOdds:
     maps = maps.reshape(len(maps), *scene.shape)
     where = True if scene.valid is None else scene.valid
     low, high = maps.min(where=where, initial=0), maps.max(where=where, initial=0)
-    # Classifiers also save 8-bit maps. Two maps need no scale, since only their ratio counts.
-    full = 255 if maps.dtype == np.uint8 and high > 1 else 1
+    # Classifiers also save integers. Two maps need no scale, since only their ratio counts.
+    full = 256**maps.itemsize - 1 if maps.dtype in (np.uint8, np.uint16) and high > 1 else 1
     if not (low >= 0 and np.isfinite(high) and (len(maps) == 2 or high <= full + 1e-3)):
         raise InputError(
             f"probabilities run from {low} to {high}: give numbers from 0 to 1, "
@@ -60,8 +60,14 @@ def _class_maps(image: Image, probabilities: ArrayLike) -> NDArray[Any]:
     geometry = geometry_of(probabilities)
     if isinstance(probabilities, Image) and probabilities.channel_axis is not None:
         maps = probabilities.channels
-    elif maps.ndim <= len(image.spatial_shape):
+    elif geometry and geometry.placed and geometry.ndim == image.geometry.ndim:
         maps = maps[np.newaxis]
-    else:  # the classes were read as slices
-        geometry = None
+    else:
+        grid, shape = squeezed(image.spatial_shape), maps.shape
+        if grid not in (squeezed(shape), squeezed(shape)[1:]):
+            raise InputError(
+                f"probabilities has shape {shape} and the image {image.spatial_shape}: "
+                "give one map of the image's shape, or one for each class on axis 0"
+            )
+        return maps.reshape(-1, *image.spatial_shape)
     return on_grid_of(image, "probabilities", maps, geometry)

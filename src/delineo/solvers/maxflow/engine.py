@@ -22,7 +22,7 @@ NodeList = NDArray[np.int32]
 NODE_BYTES = 18
 
 _SPAN = 1 << 18  # nodes whose state about fits the cache
-_SLICE = 1 << 22  # steps between two chances to cancel
+_SLICE = 1 << 21  # steps between two chances to cancel
 _WORTH_A_THREAD = 1 << 16  # steps
 _TREE_STEPS_PER_NODE = 2.0  # beyond this the paths are long, and bulk pushes are faster
 _PUSHES_PER_NODE = 1.0  # between exact labellings, so that the two take about the same time
