@@ -27,7 +27,7 @@ _WORTH_A_THREAD = 1 << 16  # steps
 _TREE_STEPS_PER_NODE = 2.0  # beyond this the paths are long, and bulk pushes are faster
 _PUSHES_PER_NODE = 1.0  # between exact labellings, so that the two take about the same time
 _FIRST_HORIZON, _HORIZON_GROWTH = 5, 1.5  # levels, and the factor per round
-_MOST_ROUNDS = 500
+_MOST_ROUNDS, _SLOW_ROUNDS = 500, 4
 _LEVELS_APART = 16  # how far one thread's search may run ahead of another's
 
 
@@ -151,6 +151,7 @@ class Engine:
         mirrored = sum(self._each_span(lambda a, b: preflow.imbalance(net, nodes, a, b))) > 0
         if mirrored:
             self._each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
+        trickle, unspent = int(net.residual[:: 1 + len(net.residual) // 4099].max(initial=0)), []
         for _ in range(_MOST_ROUNDS):
             self._label_exactly(horizon)
             if self._discharge():
@@ -159,6 +160,15 @@ class Engine:
                 horizon = math.inf
             else:
                 break
+            # Pushes find a long row of tiny leaks only a few a round; the trees find them all.
+            unspent.append(self.unspent())
+            if (
+                len(unspent) > _SLOW_ROUNDS
+                and unspent[-1 - _SLOW_ROUNDS] - unspent[-1] < trickle * _SLOW_ROUNDS
+            ):
+                trickle = 0  # they get one try
+                if self._grow_from_roots(True, 1.5 * _TREE_STEPS_PER_NODE):
+                    break
         if mirrored:
             self._each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
 
