@@ -37,7 +37,7 @@ def race(title, cases, ours, peers):
     """Run `ours` and the `peers` on each (name, arguments), and check that the flows agree."""
     heading(title, "case", "ours, s", "bytes a node", *(f"{name}, s" for name in peers),
             "peer's bytes", "ratio")  # fmt: skip
-    ratios = []
+    ratios, seconds = [], []
     for name, arguments in cases:
         ours(*arguments)  # so that compiling is not timed
         own = measure(lambda arguments=arguments: ours(*arguments))
@@ -46,10 +46,13 @@ def race(title, cases, ours, peers):
             raise SystemExit(f"{name}: the flows differ")
         best, nodes = min(rivals, key=lambda run: run.seconds), arguments[0].size
         ratios.append(best.seconds / own.seconds)
+        seconds.append((best.seconds, own.seconds))
         row(name, f"{own.seconds:.3f}", round(own.peak_bytes / nodes),
             *(f"{rival.seconds:.2f}" for rival in rivals), round(best.peak_bytes / nodes),
             f"{ratios[-1]:.1f}")  # fmt: skip
-    print(f"\nGeometric mean {statistics.geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x.")
+    theirs, own = map(sum, zip(*seconds, strict=True))
+    mean = statistics.geometric_mean(ratios)
+    print(f"\nGeometric mean {mean:.1f}x, least {min(ratios):.1f}x, in total {theirs / own:.1f}x.")
 
 
 def heading(title, *columns):

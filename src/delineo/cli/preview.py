@@ -35,7 +35,7 @@ def draw_preview(image: Image, result: Segmentation, seeds: Image | None) -> Ima
     views = [
         [each[:, *index] for each in volumes] for index in _slices(volumes[1][0] == least, spacing)
     ]
-    window = _window([_around(labels[0] == least, channels) for channels, labels, _ in views])
+    window = _window(views, least)
     panels = [
         _outlined(_as_colour(channels, window), labels[0], strokes[0], counts)
         for channels, labels, strokes in views
@@ -80,18 +80,17 @@ def _upright(
     return turned, spacing[list(order)]
 
 
-def _around(wanted: NDArray[np.bool_], channels: NDArray[Any]) -> NDArray[Any]:
-    """The pixels near `wanted`, by which an organ is shown in its own range and not the bone's."""
-    if not wanted.any():
-        return channels
-    low, high = np.argwhere(wanted).min(axis=0), np.argwhere(wanted).max(axis=0)
-    return channels[:, *map(slice, np.maximum(low - 3 * _GAP, 0), high + 3 * _GAP)]
-
-
-def _window(slices: list[NDArray[Any]]) -> tuple[float, float]:
-    values = np.concatenate([each[:3].ravel() for each in slices]).astype(np.float64)
-    values = values[np.isfinite(values)]
-    low, high = np.percentile(values, (3, 99.5))
+def _window(views: list[list[NDArray[Any]]], label: int) -> tuple[float, float]:
+    """The range to show: the slices', narrowed lest an organ be lost between air and bone."""
+    shown = np.hstack([channels[:3].reshape(len(channels[:3]), -1) for channels, _, _ in views])
+    inside = np.concatenate([labels.ravel() == label for _, labels, _ in views])
+    values = shown[np.isfinite(shown)].astype(np.float64)
+    low, high = np.percentile(values, (0.5, 99.5))
+    dark, bright = (
+        np.percentile(shown[:, inside].astype(np.float64), (10, 90)) if inside.any() else (0, 0)
+    )
+    if margin := 6 * (bright - dark):
+        low, high = max(low, dark - margin), min(high, bright + margin)
     return (low, high) if high > low else (values.min(), values.max())
 
 

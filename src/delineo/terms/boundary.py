@@ -9,7 +9,7 @@ from delineo.core.neighbourhood import Offset, Region, edge_ends
 from delineo.core.scene import Field, Scene, row_chunks, sample
 from delineo.runtime.threads import parallel_map
 
-_CHEAPEST = 0.01  # even the sharpest edge has a length
+_CHEAPEST = 0.2  # of a flat boundary: any less, and every highlight would be a hole
 
 
 def crofton_weights(offsets: Sequence[Offset], spacing: Sequence[float]) -> NDArray[np.float64]:
@@ -48,7 +48,7 @@ def edge_weights(
 ) -> list[NDArray[np.int16]]:
     """Each offset's whole cost where the image is flat, and less across an edge if `contrast`.
 
-    Neighbours that differ by d cost exp(-d² / (2 mean d²)) of it, with the mean taken per offset.
+    For neighbours that differ by d it falls as exp(-d² / (2 mean d²)), the mean taken per offset.
     Edges to pixels that are not valid cost nothing.
     """
     weights = [np.zeros(scene.shape, np.int16) for _ in offsets]
