@@ -16,6 +16,7 @@ from delineo.terms.palette import SIZE, Palette, Shades
 
 # Widths are in spreads of the image. `python -m benchmarks quality` shows what a change does.
 _CELL = 0.045  # of the image's extent
+_LEAST_CELL = 4  # pixels
 _FALL_OFF = 4  # a stroke's say falls as this power of its distance
 _NARROWEST, _WIDEST = 0.004, 0.03
 _TAIL_HEIGHT, _TAIL_WIDTH = 0.02, 0.3
@@ -63,7 +64,7 @@ def look_up(table: Field, shades: Shades, shape: tuple[int, ...], rows: slice) -
 
 def _cells(scene: Scene) -> tuple[int, ...]:
     extents = np.multiply(scene.shape, scene.spacing)
-    cell = _CELL * np.sort(extents)[-2:].mean()
+    cell = max(_CELL * np.sort(extents)[-2:].mean(), _LEAST_CELL)
     return tuple(np.minimum(np.ceil(extents / cell), scene.shape).astype(int).tolist())
 
 
