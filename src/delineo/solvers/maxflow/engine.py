@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
@@ -24,11 +25,15 @@ NODE_BYTES = 18
 _SPAN = 1 << 18  # nodes whose state about fits the cache
 _SLICE = 1 << 21  # steps between two chances to cancel
 _WORTH_A_THREAD = 1 << 16  # steps
-_TREE_STEPS_PER_NODE = 2.0  # beyond this the paths are long, and bulk pushes are faster
-_PUSHES_PER_NODE = 1.0  # between exact labellings, so that the two take about the same time
-_FIRST_HORIZON, _HORIZON_GROWTH = 5, 1.5  # levels, and the factor per round
-_MOST_ROUNDS, _SLOW_ROUNDS = 500, 4
 _LEVELS_APART = 16  # how far one thread's search may run ahead of another's
+
+# These affect only the speed. `python -m benchmarks` shows what a change does.
+_TREE_STEPS_PER_NODE = 2.0  # beyond this the paths are long, and bulk pushes are faster
+_LEFT_BY_FIRST_PASS = 0.6  # of those steps, on a grid
+_PUSHES_PER_NODE = 0.7  # between exact labellings, so that the two take about the same time
+_FIRST_HORIZON = 8  # levels
+_BUSY = 0.025  # the share of nodes with excess at which the horizon hardly recedes
+_MOST_ROUNDS, _SLOW_ROUNDS = 500, 4
 
 
 class Extent(NamedTuple):
@@ -71,7 +76,8 @@ class Engine:
         if self._has_trees:
             done = self._grow([self._all], _TREE_STEPS_PER_NODE + self._wake_sinks())
         else:
-            done = paths_are_short and self._grow_from_roots(True, _TREE_STEPS_PER_NODE)
+            share = _LEFT_BY_FIRST_PASS if isinstance(self.net, Lattice) else 1
+            done = paths_are_short and self._grow_from_roots(True, share * _TREE_STEPS_PER_NODE)
         while not done:
             self._push_in_bulk(_FIRST_HORIZON if paths_are_short else math.inf)
             done = self._grow_from_roots(False, math.inf)
@@ -142,35 +148,37 @@ class Engine:
         return not gave_up
 
     def _push_in_bulk(self, horizon: float) -> None:
+        """What cannot be placed wanders for long, so move the scarcer of excess and deficit."""
+        net, nodes = self.net, self.nodes
+        mirrored = sum(self._each_span(lambda a, b: preflow.imbalance(net, nodes, a, b))) > 0
+        if mirrored:
+            self._each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
+        self._push_excess(horizon)
+        if mirrored:
+            self._each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
+
+    def _push_excess(self, horizon: float) -> None:
         """Alternate exact labels and pushes until no excess can reach a deficit.
 
         Excess beyond the `horizon`, which recedes each round, waits: it may never be needed.
         """
-        net, nodes = self.net, self.nodes
-        # What cannot be placed wanders for long, so move the scarcer of excess and deficit.
-        mirrored = sum(self._each_span(lambda a, b: preflow.imbalance(net, nodes, a, b))) > 0
-        if mirrored:
-            self._each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
-        trickle, unspent = int(net.residual[:: 1 + len(net.residual) // 4099].max(initial=0)), []
+        residual = self.net.residual
+        trickle = _SLOW_ROUNDS * int(residual[:: 1 + len(residual) // 4099].max(initial=0))
+        unspent: deque[int] = deque(maxlen=_SLOW_ROUNDS + 1)
         for _ in range(_MOST_ROUNDS):
             self._label_exactly(horizon)
-            if self._discharge():
-                horizon *= _HORIZON_GROWTH
+            if active := self._discharge():
+                horizon *= 1.1 if active > _BUSY * self._count else 1.6
             elif horizon < self._count:
                 horizon = math.inf
             else:
-                break
+                return
             # Pushes find a long row of tiny leaks only a few a round; the trees find them all.
             unspent.append(self.unspent())
-            if (
-                len(unspent) > _SLOW_ROUNDS
-                and unspent[-1 - _SLOW_ROUNDS] - unspent[-1] < trickle * _SLOW_ROUNDS
-            ):
+            if len(unspent) == unspent.maxlen and unspent[0] - unspent[-1] < trickle:
                 trickle = 0  # they get one try
                 if self._grow_from_roots(True, 1.5 * _TREE_STEPS_PER_NODE):
-                    break
-        if mirrored:
-            self._each_span(lambda a, b: preflow.mirror(net, nodes, a, b))
+                    return
 
     def _listed(self, lister: Callable[[int, int], int]) -> NodeList:
         """The nodes that a kernel lists in the queue, span by span."""
@@ -203,8 +211,8 @@ class Engine:
         levels = max(_WORTH_A_THREAD // front, min(_SLICE // front, _LEVELS_APART), 1)
         return max(min(thread_count(), with_room, with_work), 1), levels
 
-    def _discharge(self) -> bool:
-        """One round of pushes. False if there was nothing to push."""
+    def _discharge(self) -> int:
+        """One round of pushes. Returns how many nodes had something to push at its start."""
         net, nodes = self.net, self.nodes
         budget = left = int(_PUSHES_PER_NODE * self._count) + 100
 
@@ -213,10 +221,12 @@ class Engine:
             nodes.queue[start : start + len(waiting)] = waiting
             preflow.discharge(net, nodes, start, stop, len(waiting), steps)
 
+        at_start = 0
         while left > 0:
             active = self._listed(lambda a, b: preflow.list_active(nodes, a, b))
             if not len(active):
                 break
+            at_start = at_start or len(active)
             report(f"Cutting: {len(active):,} nodes have flow to place")
             blocks = self._share_out(active)
             # Flow cannot cross a seam, so blocks take two turns, with the seams moved.
@@ -224,7 +234,7 @@ class Engine:
             steps = min(turn, 4 * _SLICE)
             parallel_map(push, [(*block, steps) for block in blocks])
             left -= steps * len(blocks)
-        return left < budget
+        return at_start
 
     def _share_out(self, active: NodeList) -> list[tuple[Span, NodeList]]:
         """Blocks with about equal shares of `active`, so far apart that no two touch one node."""
