@@ -9,6 +9,7 @@ SUITES = {
     suite.__name__.replace("_", "-"): suite
     for suite in (
         cuts.volumes,
+        cuts.held_out,
         cuts.diagonals,
         cuts.floats,
         cuts.photographs,

@@ -22,6 +22,11 @@ def volumes():
     race("128³, 6-connected", _volume_cases(problems.VOLUMES, 128, 6), dl.mincut, _PYMAXFLOW)
 
 
+def held_out():
+    cases = _volume_cases(problems.HELD_OUT, 128, 6)
+    race("128³, 6-connected, not tuned on", cases, dl.mincut, _PYMAXFLOW)
+
+
 def diagonals():
     cases = _volume_cases(("brain MRI", "bone", "cement"), 80, 26)
     race("80³, 26-connected", cases, dl.mincut, _PYMAXFLOW)

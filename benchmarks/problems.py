@@ -14,13 +14,19 @@ VOLUMES = {
     "cement": "microct/cement.tif",
     "fibres": "microct/fibres.tif",
 }
+#: The solver's constants were chosen without these. Keep it that way.
+HELD_OUT = {
+    "concrete": "microct/concrete_xray.tif",
+    "cells": "nuclei_3d/images/cells3d.tif",
+    "chest CT": "formats/nrrd/CTChest4.nrrd",
+}
 KINDS = ("weak", "strong", "strokes", "ball")
 HARD = 10**6
 
 
 def cube(name, side):
     """The middle of a volume, mirrored outwards if it is too small."""
-    volume = dl.read(DATA / VOLUMES[name]).data
+    volume = dl.read(DATA / (VOLUMES | HELD_OUT)[name]).data
     starts = [max(size - min(side, 128), 0) // 2 for size in volume.shape]
     middle = volume[tuple(slice(start, start + min(side, 128)) for start in starts)]
     return np.pad(middle, [(0, side - size) for size in middle.shape], "symmetric")

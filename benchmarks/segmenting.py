@@ -52,10 +52,10 @@ def quality():
         ),
     }
     heading("Graph cut from strokes", "set", "cases", "painted", "mean Dice", "least", "mean s")
-    dl.segment(*dl.samples.brain())
     for name, cases in sets.items():
         results = []
         for image, seeds, truth in cases:
+            dl.segment(image, seeds)  # so that compiling is not timed
             run = measure(lambda image=image, seeds=seeds: dl.segment(image, seeds), 2)
             results.append((np.mean(seeds > 0), dice(run.result.labels == 2, truth), run.seconds))
         painted, scores, seconds = np.transpose(results)
