@@ -13,12 +13,15 @@ VOLUMES = {
     "bone": "microct/bone.tif",
     "cement": "microct/cement.tif",
     "fibres": "microct/fibres.tif",
-}
-#: The solver's constants were chosen without these. Keep it that way.
-HELD_OUT = {
     "concrete": "microct/concrete_xray.tif",
     "cells": "nuclei_3d/images/cells3d.tif",
     "chest CT": "formats/nrrd/CTChest4.nrrd",
+}
+#: The solver's constants were chosen without these. Keep it that way.
+HELD_OUT = {
+    "neutron scan": "microct/concrete_neutron.tif",
+    "embryo": "nuclei_3d/images/embryo_16cell.tif",
+    "abdomen": "abdomen/ct_3mm/image.nii.gz",
 }
 KINDS = ("weak", "strong", "strokes", "ball")
 HARD = 10**6

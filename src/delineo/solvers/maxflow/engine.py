@@ -28,8 +28,9 @@ _WORTH_A_THREAD = 1 << 16  # steps
 _LEVELS_APART = 16  # how far one thread's search may run ahead of another's
 
 # These affect only the speed. `python -m benchmarks` shows what a change does.
-_TREE_STEPS_PER_NODE = 2.0  # beyond this the paths are long, and bulk pushes are faster
-_LEFT_BY_FIRST_PASS = 0.6  # of those steps, on a grid
+_PATIENCE = 2.0  # tree steps a node; beyond it the paths are long, and bulk pushes are faster
+_PATIENCE_AFTER_FIRST_PASS = 1.2
+_NEARLY_DONE, _GRACE = 0.09, 3.6  # a block with this share of active nodes gets these steps more
 _PUSHES_PER_NODE = 0.7  # between exact labellings, so that the two take about the same time
 _FIRST_HORIZON = 8  # levels
 _BUSY = 0.025  # the share of nodes with excess at which the horizon hardly recedes
@@ -74,10 +75,10 @@ class Engine:
         sample = self.nodes.excess[slice(*self._all, 1 + self._count // 4099)]
         paths_are_short = 2 * int(np.count_nonzero(sample)) > len(sample)
         if self._has_trees:
-            done = self._grow([self._all], _TREE_STEPS_PER_NODE + self._wake_sinks())
+            done = self._grow([self._all], _PATIENCE + self._wake_sinks())
         else:
-            share = _LEFT_BY_FIRST_PASS if isinstance(self.net, Lattice) else 1
-            done = paths_are_short and self._grow_from_roots(True, share * _TREE_STEPS_PER_NODE)
+            patience = _PATIENCE_AFTER_FIRST_PASS if isinstance(self.net, Lattice) else _PATIENCE
+            done = paths_are_short and self._grow_from_roots(True, patience, _GRACE)
         while not done:
             self._push_in_bulk(_FIRST_HORIZON if paths_are_short else math.inf)
             done = self._grow_from_roots(False, math.inf)
@@ -106,14 +107,14 @@ class Engine:
         np.bitwise_or(self.nodes.active, self.nodes.label < 0, out=self.nodes.active)
         return 1
 
-    def _grow_from_roots(self, sinks_grow: bool, patience: float) -> bool:
+    def _grow_from_roots(self, sinks_grow: bool, patience: float, grace: float = 0) -> bool:
         """Solve blocks on their own, then join them in pairs until one is left."""
         self._sinks_grow = sinks_grow
         self._each_span(lambda start, stop: trees.plant(self.nodes, start, stop, sinks_grow))
         reach = self.extent.reach
         share = max(math.ceil(self._count / thread_count()), _WORTH_A_THREAD)
         blocks = spans(*self._all, max(min(share, _SPAN), 8 * reach))
-        while self._grow(blocks, patience):
+        while self._grow(blocks, patience, grace):
             if len(blocks) <= 1:
                 return True
             for seam, _ in blocks[1::2]:
@@ -125,26 +126,39 @@ class Engine:
             blocks = [(pair[0][0], pair[-1][1]) for pair in pairs]
         return False
 
-    def _grow(self, blocks: list[Span], patience: float) -> bool:
-        """Finish each block, unless one needs more than `patience` steps a node."""
-        allowance = {block: patience * (block[1] - block[0] + 100) for block in blocks}
+    def _grow(self, blocks: list[Span], patience: float, grace: float = 0) -> bool:
+        """Finish each block, unless one needs more than `patience` steps a node.
+
+        A block that is nearly done by then gets `grace` more.
+        """
+        spent = dict.fromkeys(blocks, 0)
         gave_up = False
 
         def advance(block: Span) -> None:
             nonlocal gave_up
-            if gave_up:
+            size = block[1] - block[0] + 100
+            left = patience * size - spent[block]
+            if (
+                left <= 0
+                and np.count_nonzero(self.nodes.active[slice(*block)]) < _NEARLY_DONE * size
+            ):
+                left += grace * size
+            if gave_up or left <= 0:
+                gave_up = True
                 return
-            budget = math.ceil(min(allowance[block], _SLICE))
+            budget = math.ceil(min(left, _SLICE))
             steps = trees.grow(self.net, self.nodes, *block, self._gap, budget)
-            allowance[block] -= steps
-            if steps < 0 or allowance[block] <= 0:
+            spent[block] += steps
+            if steps < 0:
                 gave_up = True
             elif steps < budget:
-                del allowance[block]
+                del spent[block]
+            elif budget < _SLICE:
+                advance(block)  # decide at once, before other blocks take their turns in vain
 
-        while allowance and not gave_up:
+        while spent and not gave_up:
             report("Cutting: growing search trees")
-            parallel_map(advance, list(allowance))
+            parallel_map(advance, list(spent))
         return not gave_up
 
     def _push_in_bulk(self, horizon: float) -> None:
@@ -177,7 +191,7 @@ class Engine:
             unspent.append(self.unspent())
             if len(unspent) == unspent.maxlen and unspent[0] - unspent[-1] < trickle:
                 trickle = 0  # they get one try
-                if self._grow_from_roots(True, 1.5 * _TREE_STEPS_PER_NODE):
+                if self._grow_from_roots(True, 1.5 * _PATIENCE):
                     return
 
     def _listed(self, lister: Callable[[int, int], int]) -> NodeList:
