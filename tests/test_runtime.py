@@ -81,7 +81,8 @@ def test_two_callers_at_once():
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_ctrl_c_stops_a_long_solve_and_leaves_the_old_file():
     script = """
-import sys, numpy as np, delineo as dl
+import signal, sys, numpy as np, delineo as dl
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit it ignored
 from delineo.cli import app, terminal
 terminal._SECONDS_BETWEEN_LINES = 0
 rng = np.random.default_rng(0)
@@ -94,10 +95,35 @@ sys.exit(app.main("segment a.npy --probabilities a.npy --smoothness 3 -o old.npy
     ) as child:
         assert any("flow to place" in line for line in child.stderr)
         child.send_signal(signal.SIGINT)
-        last_words = child.stderr.read()
+        try:
+            _, last_words = child.communicate(timeout=120)
+        finally:
+            child.kill()
     assert (child.returncode, "Traceback" in last_words) == (130, False)
     assert sorted(path.name for path in Path().iterdir()) == ["a.npy", "old.npy"]
     assert Path("old.npy").read_text() == "old"
+
+
+def test_ctrl_c_at_any_moment_leaves_the_pool_working():
+    script = """
+import faulthandler, signal, _thread, threading, delineo as dl
+from delineo.runtime.threads import parallel_map
+faulthandler.dump_traceback_later(120, exit=True)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with dl.threads(3):
+    for trial in range(200):
+        ready = threading.Lock()
+        ready.acquire()
+        threading.Thread(target=lambda: (ready.acquire(), _thread.interrupt_main())).start()
+        try:
+            ready.release()
+            while True:
+                assert parallel_map(abs, [-1, -2, -3]) == [1, 2, 3]
+        except KeyboardInterrupt:
+            pass
+print("done")
+"""
+    assert "done" in python("-c", script)
 
 
 def test_kernels_stay_in_bounds():

@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -50,13 +52,15 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         finally:
             pending.clear()  # after a failure, the other threads start nothing new
 
-    helpers = [_pool().submit(work) for _ in range(min(thread_count(), len(pending)) - 1)]
-    try:
-        work()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+    count = min(thread_count(), len(pending))
+    with _ctrl_c_postponed(pending.clear) if count > 1 else contextlib.nullcontext():
+        helpers = [_pool().submit(work) for _ in range(count - 1)]
+        try:
+            work()
+        finally:
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
     return [results[index] for index in range(len(results))]
 
 
@@ -69,6 +73,29 @@ def spans(start: int, stop: int, length: int) -> list[tuple[int, int]]:
     size = stop - start
     count = -(-size // max(length, 1))
     return [(start + size * i // count, start + size * (i + 1) // count) for i in range(count)]
+
+
+@contextlib.contextmanager
+def _ctrl_c_postponed(wind_down: Callable[[], None]) -> Iterator[None]:
+    """Raised at just any point, KeyboardInterrupt can leave the pool's or Numba's locks held."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    pressed = False
+
+    def note(*_: object) -> None:
+        nonlocal pressed
+        pressed = True
+        wind_down()
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if pressed:
+            raise KeyboardInterrupt
 
 
 def _take(pending: deque[T]) -> T | None:
