@@ -47,13 +47,14 @@ def read(path: PathLike, *, labels: bool = False, series: str | int | None = Non
     """
     name = _format_of(Path(path), _READERS)
     with reading(path, name.upper() if name else "an image") as source:
+        image: Image
         if not source.is_dir():
             image = _module(name).read(source) if name else _module("dicom").read([source], series)
         else:
             image = _read_folder(source, series)
         if labels:
             return Image(single_channel("it", image), geometry=image.geometry)
-        return as_image(image)
+        return image
 
 
 def write(path: PathLike, image: ArrayLike | Image | Segmentation) -> None:
