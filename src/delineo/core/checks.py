@@ -56,6 +56,18 @@ def non_negative(name: str, value: float) -> float:
     return float(value)
 
 
+def positive(name: str, value: float) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} is {value!r}: give a finite number above 0")
+    return float(value)
+
+
+def counting(name: str, value: int) -> int:
+    if not isinstance(value, numbers.Integral) or int(value) < 1:
+        raise InputError(f"{name} is {value!r}: give a whole number, 1 or more")
+    return int(value)
+
+
 def one_of(name: str, value: T, choices: Collection[T]) -> T:
     if value not in tuple(choices):
         raise InputError(f"{name} is {value!r}: choose from {', '.join(map(str, choices))}")

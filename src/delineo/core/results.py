@@ -27,6 +27,7 @@ class Segmentation:
     bound: float | None = None  # no labelling has a lower energy
     converged: bool | None = None
     probabilities: NDArray[np.float32] | None = field(default=None, repr=False)
+    confidence: NDArray[np.float32] | None = field(default=None, repr=False)  # from 0 to 1
     non_finite: int = 0  # NaN or infinite pixels, which are labelled 0
     unreached: int = 0  # pixels that the mask cuts off from every seed, which are labelled 0
 

@@ -1,6 +1,7 @@
 """An image made ready for segmenting, so that no method has to check or normalise its input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
 from delineo.core.image import Image, as_image, squeezed
 from delineo.core.labels import mask_on
+from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans
 
 Field = NDArray[np.float32]
@@ -19,19 +21,16 @@ Mask = NDArray[np.bool_]
 _SAMPLES = 1 << 17
 _CHUNK = 1 << 16
 _FARTHEST = 1e6  # spreads from the median: no-data values must not overflow when squared
+_FINEST = 1 << 20  # steps in a spread, beyond which float32 could not count them
 
 
 @dataclass(frozen=True)
 class Scene:
-    """The pixels without their unit, offset or axes of length 1.
-
-    `values` has shape (channel, ...). Each channel has median 0 and a spread near 1 over the
-    `valid` pixels; the others hold 0. `spacing` has a product of 1.
-    """
+    """The pixels without their unit, offset or axes of length 1. `spacing` has a product of 1."""
 
     image: Image  # as given: strokes and masks are aligned with its header
     geometry: Geometry  # of the result, with any spacing that the caller gave
-    values: Field
+    channels: NDArray[Any]  # the image's own numbers, of shape (channel, ...)
     valid: Mask | None  # None if all are
     spacing: tuple[float, ...]
     non_finite: int
@@ -40,13 +39,13 @@ class Scene:
     def of(
         cls,
         image: ArrayLike,
-        *,
         mask: ArrayLike | None,
         spacing: ArrayLike | None,
         channel_axis: int | None,
         bytes_per_pixel: int,
     ) -> Self:
         """Check the arguments, and that a method that needs `bytes_per_pixel` more would fit."""
+        report("Preparing the image")
         image = as_image(image, channel_axis)
         geometry = image.geometry.with_spacing(spacing)
         channels = image.channels
@@ -61,13 +60,49 @@ class Scene:
         logs = np.log(geometry.spacing)[np.greater(image.spatial_shape, 1) | (shape == (1,))]
         # Rounded, or a change of unit could tip a tie.
         relative = np.exp(np.round(logs - logs.mean(), 5)).tolist()[: len(shape)]
-        return cls(
-            image, geometry, _normalised(channels, valid), valid, tuple(relative), non_finite
-        )
+        return cls(image, geometry, channels, valid, tuple(relative), non_finite)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.values.shape[1:]
+        return self.channels.shape[1:]
+
+    @cached_property
+    def values(self) -> Field:
+        """Each channel with median 0 and a spread near 1 where `valid`, and 0 elsewhere."""
+        values = np.empty(self.channels.shape, np.float32)
+        for channel, out in zip(self.channels, values, strict=True):
+            _, middle, spread = _statistics(channel, self.valid)
+            _rescale(channel, middle, spread, 0, self.valid, out)
+        return values
+
+    def without_non_finite(self, channels: NDArray[Any]) -> Self:
+        """Also leave out the pixels where other (channel, ...) values are missing."""
+        valid, count = _without_non_finite(channels, self.valid)
+        return replace(self, valid=valid, non_finite=self.non_finite + count)
+
+    def parts(self, diagonal: bool) -> tuple[NDArray[np.int32], int]:
+        """The connected parts of the `valid` pixels, numbered from 1, and how many there are."""
+        from scipy import ndimage  # slow to import, and only needed with a mask
+
+        assert self.valid is not None
+        ndim = len(self.shape)
+        return ndimage.label(self.valid, ndimage.generate_binary_structure(ndim, ndim**diagonal))
+
+    def forget_values(self) -> None:
+        """Free their memory until they are next needed."""
+        vars(self).pop("values", None)
+
+    def count_steps(self, out: Field) -> Field:
+        """Fill `out` with `values`, counted in each channel's own steps if it has any, as an 8-bit
+        image does. Equal differences are then exactly equal. Returns the steps' sizes.
+        """
+        sizes = []
+        for channel, each in zip(self.channels, out, strict=True):
+            picked, middle, spread = _statistics(channel, self.valid)
+            steps = _steps_in(spread, minus(picked[:: 1 + len(picked) // 8192], middle))
+            _rescale(channel, middle, spread, steps, self.valid, each)
+            sizes.append(1 / (steps or 1))
+        return np.array(sizes, np.float32)
 
 
 def row_chunks(shape: tuple[int, ...]) -> list[slice]:
@@ -100,30 +135,54 @@ def _without_non_finite(channels: NDArray[Any], valid: Mask | None) -> tuple[Mas
     return valid, count
 
 
-def _normalised(channels: NDArray[Any], valid: Mask | None) -> Field:
-    shape = channels.shape[1:]
-    places = np.unravel_index(sample(valid, channels[0].size), shape)
-    picked = np.array([channel[places] for channel in channels])
-    low, middle, high = np.quantile(picked, (0.02, 0.5, 0.98), axis=1, method="lower")
-    values = np.empty(channels.shape, np.float32)
-    for index, channel in enumerate(channels):
-        spread = float(_minus(high[index], low[index]))
-        if spread == 0:  # a small object on a flat ground
-            seen = channel if valid is None else channel[valid]
-            spread = float(_minus(seen.max(), seen.min())) or 1.0
-
-        def fill(rows: slice, index: int = index, spread: float = spread) -> None:
-            with np.errstate(over="ignore"):
-                scaled = _minus(channels[index, rows], middle[index]) / spread
-            values[index, rows] = np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
-            if valid is not None:
-                values[index, rows][~valid[rows]] = 0
-
-        parallel_map(fill, row_chunks(shape))
-    return values
+def _statistics(channel: NDArray[Any], valid: Mask | None) -> tuple[NDArray[Any], Any, float]:
+    """A sorted sample, its median and its spread."""
+    picks = sample(valid, channel.size)
+    is_flat = channel.flags.c_contiguous
+    picked = channel.ravel()[picks] if is_flat else channel[np.unravel_index(picks, channel.shape)]
+    picked.sort(kind="stable" if picked.itemsize == 1 else None)
+    low, middle, high = (picked[int(share * (len(picked) - 1))] for share in (0.02, 0.5, 0.98))
+    spread = float(minus(high, low))
+    if spread == 0:  # a small object on a flat ground
+        seen = channel if valid is None else channel[valid]
+        spread = float(minus(seen.max(), seen.min())) or 1.0
+    return picked, middle, spread
 
 
-def _minus(values: NDArray[Any], offset: Any) -> NDArray[np.float64]:
+def _steps_in(spread: float, rising: NDArray[np.float64]) -> int:
+    """How many equal steps of the values make up a spread; 0 if they vary continuously."""
+    rising = rising[np.abs(rising) <= 4 * spread] / spread
+    gaps = np.diff(rising)
+    if not (gaps := gaps[gaps > 0]).size or (rising == np.rint(rising)).all():
+        return 0  # too few values were seen to tell
+    for steps in (round(1 / max(gaps.min(), 0.5 / _FINEST)), round(min(spread, 2 * _FINEST))):
+        counted = rising * steps
+        if 1 < steps <= _FINEST and np.abs(counted - np.rint(counted)).max() < 1e-3:
+            return steps
+    return 0
+
+
+def _rescale(
+    channel: NDArray[Any], middle: Any, spread: float, steps: int, valid: Mask | None, out: Field
+) -> None:
+    farthest = _FARTHEST * (steps or 1)
+
+    def fill(rows: slice) -> None:
+        with np.errstate(over="ignore"):
+            scaled = minus(channel[rows], middle)
+            scaled /= spread / (steps or 1)
+        np.clip(scaled, -farthest, farthest, out=scaled)
+        if steps:  # only what is a hair off: the sample may have missed finer steps
+            whole = np.rint(scaled)
+            np.copyto(scaled, whole, where=np.abs(scaled - whole) < 1e-3)
+        out[rows] = scaled
+        if valid is not None:
+            out[rows][~valid[rows]] = 0
+
+    parallel_map(fill, row_chunks(channel.shape))
+
+
+def minus(values: NDArray[Any], offset: Any) -> NDArray[np.float64]:
     """The difference as floats, with no wrapping and none of a 64-bit integer's digits lost."""
     if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
         upper = np.subtract(values >> 32, offset >> 32, dtype=np.float64)

@@ -28,6 +28,18 @@ class Seeds:
         ids, classes = np.unique(marks[pixels], return_inverse=True)
         return cls(pixels, classes, ids.astype(np.min_scalar_type(ids.max(initial=0))))
 
+    @classmethod
+    def among(cls, scene: Scene, seeds: ArrayLike | None, count: int) -> Self:
+        """Strokes, if any, that use the ids of `count` classes."""
+        ids = np.arange(1, count + 1, dtype=np.min_scalar_type(count))
+        if seeds is None:
+            return cls(*np.zeros((2, 0), np.intp), ids)  # type: ignore[call-arg]
+        own = cls.of(scene, seeds)
+        if (wrong := own.ids[own.ids > count]).size:
+            known = "1 and 2" if count == 2 else f"1 to {count}"
+            raise InputError(f"seeds has the id {wrong[0]}: the classes are {known}")
+        return cls(own.pixels, own.ids[own.classes].astype(np.intp) - 1, ids)
+
     def require_some(self, scene: Scene) -> None:
         if not len(self.pixels):
             where = "" if scene.valid is None else " inside the mask and on a finite value"

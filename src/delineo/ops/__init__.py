@@ -1,1 +1,5 @@
 """Array operations that several methods share."""
+
+from delineo.runtime.lazy import exports
+
+__getattr__, __dir__, __all__ = exports(__name__)

@@ -14,6 +14,7 @@ import numpy as np
 import platformdirs
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
 
@@ -53,18 +54,21 @@ def pointwise(function: F) -> F:
 def specialised(kind: type, special: Callable[..., Any]) -> Callable[[F], F]:
     """Like `pointwise`, but `special` runs instead if the first argument is a `kind` named tuple.
 
-    The choice is made while compiling, so one algorithm serves two data layouts at no cost.
+    The choice is made while compiling, so one algorithm serves several data layouts at no cost.
     """
 
     def decorate(general: F) -> F:
+        bodies = {None: general, **getattr(general, "bodies", {}), kind: special}
+
         @functools.wraps(general)
         def choose(first: Any, *rest: Any) -> Any:
             return (special if isinstance(first, kind) else general)(first, *rest)
 
         @overload(choose, jit_options=_INLINED, strict=False)
         def _compile(first: Any, *rest: Any) -> Any:
-            return special if first.instance_class is kind else general
+            return bodies.get(first.instance_class, bodies[None])
 
+        choose.bodies = bodies  # type: ignore[attr-defined]  # for a decorator above this one
         return cast(F, choose)
 
     return decorate
@@ -90,6 +94,16 @@ def _emit_prefetch(_typing: Any, array: Any, index: Any) -> Any:
 @overload(prefetch, jit_options=_INLINED, strict=False)
 def _compile_prefetch(array: Any, index: Any) -> Any:
     return lambda array, index: _emit_prefetch(array, index)  # type: ignore[call-arg]
+
+
+def lowest_bit(word: int) -> int:
+    """The position of the lowest set bit of a 64-bit integer other than 0."""
+    return (int(word) & -int(word)).bit_length() - 1
+
+
+@overload(lowest_bit, jit_options=_INLINED, strict=False)
+def _compile_lowest_bit(word: Any) -> Any:
+    return lambda word: trailing_zeros(word)  # type: ignore[call-arg]
 
 
 @functools.cache

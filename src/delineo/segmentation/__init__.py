@@ -1,6 +1,5 @@
 """The segmentation methods. `segment` reaches each by its name."""
 
-from delineo.segmentation.boykov_jolly import graph_cut
-from delineo.segmentation.methods import METHODS, segment
+from delineo.runtime.lazy import exports
 
-__all__ = ["METHODS", "graph_cut", "segment"]
+__getattr__, __dir__, __all__ = exports(__name__)

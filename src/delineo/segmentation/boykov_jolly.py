@@ -8,20 +8,23 @@ from numpy.typing import ArrayLike, NDArray
 from delineo import solvers, terms
 from delineo.core.checks import non_negative, one_of
 from delineo.core.errors import InputError
-from delineo.core.neighbourhood import Offset, connectivities, neighbour_offsets
 from delineo.core.results import Segmentation
-from delineo.core.scene import Mask, Scene, row_chunks
-from delineo.core.seeds import Seeds
+from delineo.core.scene import Scene, row_chunks
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map
-from delineo.segmentation.reach import cut_off
+from delineo.segmentation.docs import with_shared_options
+from delineo.segmentation.task import Task
+
+#: The solver's fastest integers hold no more. An expansion move doubles the edges.
+WIDEST_EDGE = 2**14 - 1
 
 # What a unit of flat boundary costs at smoothness 1, in log odds, by dimension.
 _BOUNDARY_COST = {1: 1.0, 2: 4.0, 3: 0.75}
-_HARD = np.iinfo(np.int32).max
-_WIDEST_EDGE = 2**14 - 1  # the solver's fastest integers hold no more
+_HARD = 1 << 28
+_MOST_LABELS = 255
 
 
+@with_shared_options
 def graph_cut(
     image: ArrayLike,
     seeds: ArrayLike | None = None,
@@ -34,136 +37,85 @@ def graph_cut(
     spacing: ArrayLike | None = None,
     channel_axis: int | None = None,
 ) -> Segmentation:
-    """Two labels, by the exact minimum of appearance plus boundary length.
+    """The minimum of appearance plus boundary length; exact for two labels.
 
-    Each pixel that takes its less likely label costs the log of the odds against it, and the
+    Each pixel that takes a less likely label costs the log of the odds against it, and the
     boundary costs its length or area. Seeds keep their labels, and ties go to the lower id.
 
     Parameters
     ----------
-    image
-        Grey or with channels, 2D or 3D.
-    seeds
-        Strokes with two ids, from which each label's appearance is learnt.
-    probabilities
-        A classifier's output, to use instead of the learnt appearance: both classes on axis 0,
-        or the second alone. The labels are then 1 and 2.
-    mask
-        Only pixels where this is not 0 are segmented; the rest are labelled 0.
-    smoothness
-        The weight of the boundary. Raise it to remove specks, lower it to keep thin parts.
     boundary
         With "contrast" a boundary is cheap along the image's edges; with "potts" it is not.
-    connectivity
-        4 or 8 neighbours in 2D, by default 8. 6 or 26 in 3D, by default 6: 26 is less blocky,
-        and slower.
-    spacing
-        The distance between pixels along each axis, in (z, y, x) order; by default the image's.
-    channel_axis
-        The axis that holds colours or other channels; by default the image's.
     """
     smoothness = non_negative("smoothness", smoothness)
     contrast = one_of("boundary", boundary, ("contrast", "potts")) == "contrast"
-    if seeds is None and probabilities is None:
-        raise InputError("there is nothing to go by: give seeds or probabilities")
-    report("Preparing the image")
-    scene = Scene.of(
-        image,
-        mask=mask,
-        spacing=spacing,
-        channel_axis=channel_axis,
-        bytes_per_pixel=105 if connectivity == 26 else 50,
-    )
-    offsets = _offsets(scene, connectivity)
-    strokes = None if seeds is None else Seeds.of(scene, seeds)
-    valid, unreached = scene.valid, 0
-    if probabilities is not None:
-        ids, odds = np.array([1, 2], np.uint8), terms.given_by_probabilities(scene, probabilities)
-        if strokes is not None and not set(strokes.ids.tolist()) <= {1, 2}:
-            raise InputError(f"seeds has the ids {_listed(strokes.ids)}: the classes are 1 and 2")
+    scene = Scene.of(image, mask, spacing, channel_axis, 105 if connectivity == 26 else 50)
+    task = Task.of("graph-cut", scene, seeds, probabilities, connectivity or rounder(scene))
+    if task.classes is not None:
+        costs = terms.given_by_probabilities(task.classes)
+    elif needs_no_model(task):
+        return task.seeds_alone()
     else:
-        assert strokes is not None
-        strokes.require_some(scene)
-        ids = strokes.ids
-        if len(ids) != 2:
-            return _nothing_to_decide(scene, strokes)
         report("Learning from the strokes")
-        odds = terms.learnt_from_strokes(scene, strokes)
-        valid, unreached = cut_off(scene, strokes, offsets)
-
-    costs = terms.crofton_weights(offsets, scene.spacing)
-    costs *= smoothness * _BOUNDARY_COST[len(scene.shape)]
-    scale = min(2.0**16, _WIDEST_EDGE / max(costs.max(), 1e-9))
-    weights = terms.edge_weights(scene, offsets, (costs * scale).tolist(), contrast)
-    terminal = _terminal(odds, scale, scene.shape, valid)
-    if strokes is not None:
-        is_second = strokes.ids[strokes.classes] == ids[1]
-        terminal.ravel()[strokes.pixels] = np.where(is_second, _HARD, -_HARD)
-    shape, geometry, non_finite = scene.image.spatial_shape, scene.geometry, scene.non_finite
-    del scene, odds  # their pixels would add to the peak of memory
-
-    cut = solvers.mincut(terminal, weights)
-    labels = np.where(cut.source_side, ids[1], ids[0])
-    if valid is not None:
-        labels *= valid
-    return Segmentation(
-        labels.reshape(shape),
-        geometry,
-        "graph-cut",
-        energy=cut.flow / scale,
-        bound=cut.flow / scale,
-        converged=True,
-        non_finite=non_finite,
-        unreached=unreached,
-    )
+        costs = terms.learnt_from_strokes(scene, task.seeds)
+    cost = smoothness * _BOUNDARY_COST[len(scene.shape)]
+    weights, scale = boundary_weights(task, cost, contrast)
+    owners, facts = cut_labels(task, costs, weights, scale)
+    return task.result(owners, **facts)
 
 
-def _offsets(scene: Scene, connectivity: int | None) -> list[Offset]:
-    """A volume one voxel deep takes the connectivities of a volume, and of an image."""
-    ndim = len(scene.shape)
-    pairs = [connectivities(each) for each in range(ndim, len(scene.image.spatial_shape) + 1)]
-    if connectivity is None:
-        return neighbour_offsets(ndim, 8 if ndim == 2 else None)
-    one_of("connectivity", connectivity, sorted({each for pair in pairs for each in pair}))
-    is_full = any(connectivity == full for _, full in pairs)
-    return neighbour_offsets(ndim, connectivities(ndim)[is_full])
+def rounder(scene: Scene) -> int | None:
+    """The default connectivity of a cut: in 2D the diagonals are worth their time."""
+    return 8 if len(scene.shape) == 2 else None
 
 
-def _terminal(
-    odds: "terms.LogOdds", scale: float, shape: tuple[int, ...], valid: Mask | None
-) -> NDArray[np.int32]:
-    terminal = np.empty(shape, np.int32)
+def needs_no_model(task: Task) -> bool:
+    """Whether the strokes cover the scene. Refuses those that no model could be learnt from."""
+    if (covered := task.is_all_seeded()) and task.count > 16:
+        raise InputError(f"seeds marks every pixel, with {task.count} ids: is it the image?")
+    if task.count > _MOST_LABELS:
+        raise InputError(
+            f"seeds has {task.count:,} ids and {task.method} learns at most {_MOST_LABELS}: "
+            "for many objects of one kind, use watershed or shortest-path"
+        )
+    return covered
+
+
+def boundary_weights(
+    task: Task, cost: float, contrast: bool = True
+) -> tuple[list[NDArray[np.int16]], float]:
+    """Whole weights for a boundary of that `cost` a unit, and how many make a unit of log odds."""
+    costs = terms.crofton_weights(task.offsets, task.scene.spacing) * cost
+    scale = min(2.0**16, widest_edge(task) / max(costs.max(), 1e-9))
+    return terms.edge_weights(task.scene, task.offsets, (costs * scale).tolist(), contrast), scale
+
+
+def widest_edge(task: Task) -> int:
+    return WIDEST_EDGE if task.count <= 2 else WIDEST_EDGE // 2
+
+
+def cut_labels(
+    task: Task, costs: "terms.LabelCosts", weights: list[NDArray[np.int16]], scale: float
+) -> tuple[NDArray[Any], dict[str, Any]]:
+    """The owners that minimise the costs and weights with the seeds held, and their energy."""
+    task.require_memory(4)
+    shape, is_binary = task.scene.shape, task.count == 2
+    unary = np.empty((1 if is_binary else task.count, *shape), np.int32)
 
     def fill(rows: slice) -> None:
-        values = np.rint(odds(rows) * np.float32(scale))
-        terminal[rows] = values if valid is None else np.where(valid[rows], values, 0)
+        own = costs(rows)
+        values = np.rint((own[:1] - own[1:] if is_binary else own) * np.float32(scale))
+        unary[:, rows] = values if task.inside is None else np.where(task.inside[rows], values, 0)
 
     parallel_map(fill, row_chunks(shape))
-    return terminal
-
-
-def _nothing_to_decide(scene: Scene, strokes: Seeds) -> Segmentation:
-    """The strokes themselves if they cover the scene; otherwise two ids are a must."""
-    labels = np.zeros(scene.shape, strokes.ids.dtype)
-    if len(strokes.pixels) < (labels.size if scene.valid is None else scene.valid.sum()):
-        remedy = "paint the background too, with another id" if len(strokes.ids) < 2 else "use two"
-        where = "" if scene.valid is None else " on the pixels to segment"
-        raise InputError(
-            "graph-cut needs two labels, "
-            f"and the ids in seeds are {_listed(strokes.ids)}{where}: {remedy}"
-        )
-    if len(strokes.ids) > 16:
-        raise InputError(f"seeds marks every pixel, with {len(strokes.ids)} ids: is it the image?")
-    labels.ravel()[strokes.pixels] = strokes.ids[strokes.classes]
-    return Segmentation(
-        labels.reshape(scene.image.spatial_shape),
-        scene.geometry,
-        "graph-cut",
-        converged=True,
-        non_finite=scene.non_finite,
-    )
-
-
-def _listed(ids: NDArray[Any]) -> str:
-    more = f" and {len(ids) - 6} more" if len(ids) > 6 else ""
-    return ", ".join(map(str, ids[:6])) + more
+    task.scene.forget_values()
+    flat, seeds = unary.reshape(len(unary), -1), task.seeds
+    if is_binary:
+        flat[0, seeds.pixels] = np.where(seeds.classes, _HARD, -_HARD)
+        cut = solvers.mincut(unary[0], weights)
+        energy = cut.flow / scale
+        return cut.source_side + np.uint8(1), {"energy": energy, "bound": energy, "converged": True}
+    flat[:, seeds.pixels] = _HARD
+    flat[seeds.classes, seeds.pixels] = 0
+    labels, total = solvers.potts_on_grid(unary, weights)
+    return labels + 1, {"energy": total / scale, "bound": total / scale / 2, "converged": True}

@@ -10,9 +10,27 @@ from delineo.core.checks import one_of
 from delineo.core.errors import InputError
 from delineo.core.results import Segmentation
 from delineo.segmentation.boykov_jolly import graph_cut
+from delineo.segmentation.family import power_watershed
+from delineo.segmentation.forests import shortest_path, spanning_forest, voronoi
+from delineo.segmentation.growing import grow_cut, region_growing
+from delineo.segmentation.walker import random_walker
+from delineo.segmentation.watersheds import watershed
 
 #: The command line takes its methods and options from these functions' signatures and docstrings.
-METHODS: dict[str, Callable[..., Segmentation]] = {"graph-cut": graph_cut}
+METHODS: dict[str, Callable[..., Segmentation]] = {
+    function.__name__.replace("_", "-"): function
+    for function in (
+        graph_cut,
+        random_walker,
+        power_watershed,
+        spanning_forest,
+        shortest_path,
+        voronoi,
+        watershed,
+        grow_cut,
+        region_growing,
+    )
+}
 
 
 def segment(

@@ -1,5 +1,6 @@
 from .boundary import crofton_weights as crofton_weights
 from .boundary import edge_weights as edge_weights
-from .region import LogOdds as LogOdds
+from .contrast import Features as Features
+from .region import LabelCosts as LabelCosts
 from .region import given_by_probabilities as given_by_probabilities
 from .region import learnt_from_strokes as learnt_from_strokes

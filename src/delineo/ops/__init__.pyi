@@ -1,0 +1,3 @@
+from .layout import Layout as Layout
+from .ordering import ascending as ascending
+from .unionfind import components as components

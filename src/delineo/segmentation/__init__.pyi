@@ -1,0 +1,12 @@
+from .boykov_jolly import graph_cut as graph_cut
+from .family import power_watershed as power_watershed
+from .forests import shortest_path as shortest_path
+from .forests import spanning_forest as spanning_forest
+from .forests import voronoi as voronoi
+from .growing import grow_cut as grow_cut
+from .growing import region_growing as region_growing
+from .methods import METHODS as METHODS
+from .methods import segment as segment
+from .walker import random_walker as random_walker
+from .watersheds import Hierarchy as Hierarchy
+from .watersheds import watershed as watershed

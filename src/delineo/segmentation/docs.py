@@ -1,0 +1,39 @@
+"""The options that several methods share, each described once."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SHARED = {
+    "image": "Grey or with channels, 2D or 3D.",
+    "seeds": "Strokes: 0 where unmarked, and elsewhere the id that the result is to have there.",
+    "probabilities": "A classifier's output: the classes on axis 0, or the second of two alone. "
+    "The labels then count from 1, and seeds are optional.",
+    "trust": "The weight of a pixel's tie to a class of probability 1. Its tie to an equal "
+    "neighbour has the weight 1.",
+    "weights": "Your own edge weights in place of the image's contrast: above 0, and higher for "
+    "more alike. One array of the image's shape for each of neighbour_offsets, on axis 0.",
+    "mask": "Only pixels where this is not 0 are segmented; the rest are labelled 0.",
+    "smoothness": "Raise it to remove specks and round the outline, lower it to keep thin parts.",
+    "blur": "Smooth the image first, by a Gaussian of this deviation in pixels. Try 1 on noise.",
+    "connectivity": "4 or 8 neighbours in 2D, 6 or 26 in 3D. More are less blocky, and slower.",
+    "iterations": "The most to run. The result says whether they were enough.",
+    "spacing": "The distance between pixels along each axis, in (z, y, x) order; by default the "
+    "image's.",
+    "channel_axis": "The axis that holds colours or other channels; by default the image's.",
+}
+_HEADING = "\n\nParameters\n----------"
+
+
+def with_shared_options(function: F) -> F:
+    """Complete the Parameters section that ends the docstring, or add one."""
+    text = inspect.getdoc(function) or ""
+    text += "" if _HEADING in text else _HEADING
+    for name in inspect.signature(function).parameters:
+        if f"\n{name}\n" not in text and name in _SHARED:
+            text += f"\n{name}\n" + textwrap.indent(textwrap.fill(_SHARED[name], 92), "    ")
+    function.__doc__ = text
+    return function

@@ -1,0 +1,146 @@
+"""What every seeded method starts from, and how it hands back its labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo.core.checks import one_of, require_memory
+from delineo.core.classes import ClassMaps
+from delineo.core.errors import InputError, warn
+from delineo.core.neighbourhood import Offset, connectivities, neighbour_offsets
+from delineo.core.results import Segmentation
+from delineo.core.scene import Mask, Scene, row_chunks
+from delineo.core.seeds import Seeds
+from delineo.ops.layout import Layout, Nodes
+from delineo.runtime.threads import parallel_map
+
+Unsigned = NDArray[np.unsignedinteger[Any]]
+
+
+@dataclass(frozen=True)
+class Task:
+    """A scene and its seeds, checked. Solvers know the ids as owners, which count from 1."""
+
+    method: str
+    scene: Scene
+    offsets: list[Offset]
+    seeds: Seeds
+    classes: ClassMaps | None
+    inside: Mask | None  # the valid pixels that can get a label
+    unreached: int
+
+    @classmethod
+    def of(
+        cls,
+        method: str,
+        scene: Scene,
+        seeds: ArrayLike | None,
+        probabilities: ArrayLike | None = None,
+        connectivity: int | None = None,
+    ) -> Self:
+        offsets = offsets_in(scene, connectivity)
+        if probabilities is not None:
+            classes = ClassMaps.of(scene, probabilities)
+            strokes = Seeds.among(scene, seeds, len(classes))
+            return cls(method, scene, offsets, strokes, classes, scene.valid, 0)
+        if seeds is None:
+            raise InputError(f"{method} has nothing to go by: give seeds")
+        strokes = Seeds.of(scene, seeds)
+        strokes.require_some(scene)
+        return cls(method, scene, offsets, strokes, None, *_cut_off(scene, strokes, offsets))
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.scene.shape)
+
+    @property
+    def steps(self) -> tuple[int, ...]:
+        return self.layout.steps(self.offsets)
+
+    @property
+    def count(self) -> int:
+        return len(self.seeds.ids)
+
+    @property
+    def markers(self) -> tuple[Nodes, Unsigned]:
+        """The seeds' nodes and owners."""
+        dtype = np.uint8 if self.count < 254 else np.uint32
+        return self.layout.nodes(self.seeds.pixels), (self.seeds.classes + 1).astype(dtype)
+
+    def require_memory(self, bytes_per_label: int) -> None:
+        """For each pixel."""
+        size = int(np.prod(self.scene.shape))
+        job = f"{self.method} with {self.count:,} labels"
+        require_memory(job, size * self.count * bytes_per_label)
+
+    def is_all_seeded(self) -> bool:
+        """For methods that compare labels' looks: unless it is, one label is an error."""
+        size = np.prod(self.scene.shape) if self.inside is None else np.count_nonzero(self.inside)
+        if len(self.seeds.pixels) < size and self.count == 1:
+            where = "" if self.scene.valid is None else " on the pixels to segment"
+            raise InputError(
+                f"{self.method} needs two labels, and the only id in seeds is {self.seeds.ids[0]}"
+                f"{where}: paint the background too, with another id"
+            )
+        return bool(len(self.seeds.pixels) == size)
+
+    def seeds_alone(self) -> Segmentation:
+        owners = np.zeros(self.scene.shape, np.min_scalar_type(self.count))
+        owners.ravel()[self.seeds.pixels] = self.seeds.classes + 1
+        return self.result(owners, converged=True)
+
+    def result(self, owners: NDArray[Any], **facts: Any) -> Segmentation:
+        """From owners in the scene's shape. Pixels that are not inside get 0."""
+        ids = np.insert(self.seeds.ids, 0, 0)
+        labels = np.empty(owners.shape, ids.dtype)
+        is_plain = int(ids[-1]) == self.count
+
+        def fill(rows: slice) -> None:
+            labels[rows] = owners[rows] if is_plain else ids.take(owners[rows])
+            if self.inside is not None:
+                labels[rows] *= self.inside[rows]
+
+        parallel_map(fill, row_chunks(owners.shape))
+        return result_on(self.scene, self.method, labels, unreached=self.unreached, **facts)
+
+
+def result_on(scene: Scene, method: str, labels: Unsigned, **facts: Any) -> Segmentation:
+    """Put back the axes of length 1."""
+    shape = scene.image.spatial_shape
+    for name, lead in (("probabilities", (-1,)), ("confidence", ())):
+        if name in facts:
+            facts[name] = facts[name].reshape(*lead, *shape)
+    labels = labels.reshape(shape)
+    return Segmentation(labels, scene.geometry, method, non_finite=scene.non_finite, **facts)
+
+
+def offsets_in(scene: Scene, connectivity: int | None) -> list[Offset]:
+    """A volume one voxel deep takes the connectivities of a volume, and of an image."""
+    ndim = len(scene.shape)
+    if connectivity is None:
+        return neighbour_offsets(ndim)
+    pairs = [connectivities(each) for each in range(ndim, len(scene.image.spatial_shape) + 1)]
+    one_of("connectivity", connectivity, sorted({each for pair in pairs for each in pair}))
+    is_full = any(connectivity == full for _, full in pairs)
+    return neighbour_offsets(ndim, connectivities(ndim)[is_full])
+
+
+def _cut_off(scene: Scene, seeds: Seeds, offsets: list[Offset]) -> tuple[Mask | None, int]:
+    """The valid pixels that are joined to a seed, and how many others there are."""
+    if scene.valid is None:
+        return None, 0
+    parts, count = scene.parts(diagonal=len(offsets) > len(scene.shape))
+    is_seeded = np.zeros(count + 1, bool)
+    is_seeded[parts.ravel()[seeds.pixels]] = True
+    if is_seeded[1:].all():
+        return scene.valid, 0
+    reached = is_seeded[parts]
+    unreached = int(np.count_nonzero(scene.valid) - np.count_nonzero(reached))
+    warn(
+        f"{unreached:,} pixels are unreached, as the mask or missing values cut them off from "
+        "every seed: they are labelled 0, so paint a stroke there to include them"
+    )
+    return reached, unreached

@@ -1,0 +1,1 @@
+"""Solves Laplacian systems by conjugate gradients and aggregation multigrid."""

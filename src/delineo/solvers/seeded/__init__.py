@@ -1,0 +1,1 @@
+"""Solvers that spread the labels of seeds over a grid."""
