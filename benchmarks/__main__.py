@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import cuts, segmenting
+from benchmarks import cuts, seeded, segmenting
 from benchmarks.harness import DATA
 
 SUITES = {
@@ -16,7 +16,14 @@ SUITES = {
         cuts.graphs,
         cuts.scale,
         cuts.edits,
-        segmenting.quality,
+        seeded.watershed,
+        seeded.forest,
+        seeded.grow_cut,
+        seeded.walker,
+        seeded.power,
+        seeded.strokes_and_boxes,
+        seeded.quality,
+        seeded.session,
         segmenting.end_to_end,
         segmenting.start_up,
     )

@@ -77,6 +77,19 @@ def photographs():
         yield path.stem, dl.read(path), np.where(seeds > 0, 3 - seeds, 0), truth
 
 
+def overlap(mask, truth):
+    """Intersection over union with a photograph's truth, its mixed pixels left out."""
+    return np.sum(mask & (truth == 255)) / np.sum((mask & (truth == 0)) | (truth == 255))
+
+
+def box_around(mask, margin=0.1):
+    """Loose by that share of the object's size each way, but never the whole image."""
+    places = np.argwhere(mask)
+    slack = margin * np.ptp(places, axis=0)
+    low, high = places.min(axis=0) - slack, places.max(axis=0) + 1 + slack
+    return np.clip([low, high], 2, np.subtract(mask.shape, 2)).astype(int).ravel()
+
+
 def photograph_problem(image, seeds):
     terminal = np.array([0, -HARD, HARD], np.int32)[seeds]
     return terminal, contrast_weights(image.channels, 4, 1000)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import delineo as dl
+from benchmarks.strokes import dice
 from delineo.cli.app import main
 from tests.io.test_round_trips import OBLIQUE
 from tests.segmentation.test_pitfalls import noisy_ball
@@ -89,6 +90,10 @@ def test_the_preview_shows_a_ball_as_round(run):
         (f"{SEGMENT} -o old.tif --spacing a", "spacing"),
         (f"{SEGMENT} -o old.tif --smoothness much", "smoothness"),
         (f"{SEGMENT} -o old.tif --colour", "--colour"),
+        (f"{SEGMENT} -o old.tif --method voronoi --confidence c.nii", "gives no confidence"),
+        (f"{SEGMENT} -o old.tif --confidence scan.nii.gz", "also an input"),
+        (f"{SEGMENT} -o old.tif --lines", "choose a method that has: watershed"),
+        ("compare scan.nii.gz --seeds strokes.nii.gz --table scan.nii.gz", "also an input"),
         (SEGMENT, "--output"),
         ("segment . --seeds strokes.nii.gz -o old.tif", "among the input's slices"),
         ("segment scan.nii.gz -o old.tif", "give seeds"),
@@ -137,3 +142,40 @@ def test_demo(run):
     Path("delineo-demo/brain_strokes.nii.gz").write_text("the user's own work")
     assert run("demo")[0] == 2
     assert Path("delineo-demo/brain_strokes.nii.gz").read_text() == "the user's own work"
+
+
+def test_a_box_a_polygon_and_a_flag(run):
+    image, _, truth = noisy_ball((80, 80))
+    dl.write("a.npy", image + 200.0 * truth)
+    for options in ("--box 8 8 72 72", "--polygon 14,40 40,66 66,40 40,14"):
+        assert run(f"segment a.npy {options} -o m.npy --preview p.png")[0] == 0
+        assert np.mean(np.load("m.npy") == truth) > 0.97
+    assert run("segment a.npy --method watershed --regions 2 --blur 2 --lines -o m.npy")[0] == 0
+    assert np.unique(np.load("m.npy")).tolist() == [0, 1, 2]
+
+
+def test_the_confidence_lies_in_the_scans_place(run, inputs):
+    assert run(f"{SEGMENT} -o m.nii --confidence sure.nrrd")[0] == 0
+    sure = dl.read("sure.nrrd")
+    np.testing.assert_array_equal(sure, dl.segment(*inputs).confidence)
+    np.testing.assert_allclose(sure.geometry.steps, OBLIQUE.steps, atol=1e-6)
+
+
+def test_compare_scores_every_seeded_method(run):
+    image, seeds, truth = noisy_ball()
+    for name, values in {"a": image, "s": seeds, "t": truth * np.uint8(255)}.items():
+        dl.write(f"{name}.png", values)
+    status, out, _ = run("compare a.png --seeds s.png --truth t.png --table t.csv --json")
+    rows = {row["method"]: row for row in json.loads(out)["methods"]}
+    assert (status, list(rows)) == (0, list(dl.segmentation.SEEDED))
+    walked = dl.segment(image, seeds, method="random-walker").labels == 2
+    assert rows["random-walker"]["dice"] == pytest.approx(dice(walked, truth), abs=1e-4)
+    assert rows["auto"]["boundary_error"] < rows["voronoi"]["boundary_error"]
+    assert len(Path("t.csv").read_text().splitlines()) == 1 + len(rows)
+    assert dl.read("comparison.png").data.ndim == 3
+
+
+def test_compare_leaves_out_a_method_that_refuses(run):
+    dl.write("a.npy", np.eye(5))
+    status, out, err = run("compare a.npy --seeds a.npy --methods auto voronoi")
+    assert (status, "voronoi" in out, "auto is left out" in err) == (0, True, True)

@@ -17,3 +17,4 @@ from .solvers.maxflow.grid import Grid as Grid
 from .solvers.maxflow.grid import mincut as mincut
 
 __version__: str
+from .segmentation.session import Session as Session

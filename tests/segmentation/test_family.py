@@ -240,6 +240,15 @@ def test_a_region_grows_from_one_click_to_its_border(stop):
     assert np.mean(labels[ball] == 7) > 0.98
 
 
+def test_grow_cut_crosses_any_number_of_edges():
+    image, seeds = np.tile([0, 9], (3, 100)), np.zeros((3, 200), int)
+    seeds[:, 0], seeds[:, -1] = 1, 2
+    labels = grow_cut(image, seeds).labels
+    assert (labels[:, :10] == 1).all()
+    assert (labels[:, -10:] == 2).all()
+    assert labels.all()
+
+
 def test_a_gentle_slope_stops_statistics_but_not_edges():
     image, seeds = np.arange(100.0), [1] + [0] * 99
     assert region_growing(image, seeds, stop="edges").labels.all()

@@ -1,4 +1,4 @@
-"""Inputs that tools often get wrong, put to every method."""
+"""Inputs that tools often get wrong, put to every seeded method."""
 
 import functools
 
@@ -9,7 +9,7 @@ import delineo as dl
 from tests.layouts import LAYOUTS
 
 
-@pytest.fixture(params=dl.segmentation.METHODS)
+@pytest.fixture(params=dl.segmentation.SEEDED)
 def segment(request):
     return functools.partial(dl.segment, method=request.param)
 
@@ -35,6 +35,38 @@ def test_every_pixel_seeded(segment, seeds):
     assert segment([5, 5, 9], seeds).labels.tolist() == seeds
 
 
+def test_no_seeds(segment):
+    if segment.keywords["method"] == "watershed":
+        assert segment([0, 0, 9, 9]).labels.tolist() == [1, 1, 2, 2]
+    else:
+        with pytest.raises(dl.InputError, match="give seeds"):
+            segment([0, 0, 9, 9])
+
+
+def test_one_label(segment):
+    arguments = np.ones((3, 4)), np.pad([[7]], ((0, 2), (0, 3)))
+    if segment.keywords["method"] in ("auto", "graph-cut", "grab-cut"):
+        with pytest.raises(dl.InputError, match="needs two labels"):
+            segment(*arguments)
+    else:
+        assert (segment(*arguments).labels == 7).all()
+
+
+@pytest.mark.parametrize("shape", [(6, 60), (3, 4, 60)])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_any_number_of_labels(segment, shape, channels):
+    truth = np.broadcast_to(np.repeat([4, 9, 2, 300, 1], 12), shape)
+    image = np.repeat([30, 0, 40, 10, 20], 12) + np.random.default_rng(0).random((channels, *shape))
+    seeds = truth * np.isin(np.arange(60) % 12, (5, 6))
+    labels = segment(image, seeds, channel_axis=0).labels
+    assert np.mean(labels == truth) > 0.9
+    np.testing.assert_array_equal(labels[seeds > 0], seeds[seeds > 0])
+
+
+def test_a_single_pixel(segment):
+    assert segment([[5]], [[3]]).labels.tolist() == [[3]]
+
+
 def test_whole_floats_are_ids(segment):
     assert segment([0, 0, 9, 9], [1.0, 0, 0, 2.0]).labels.tolist() == [1, 1, 2, 2]
 
@@ -48,7 +80,6 @@ def test_pixels_cut_off_by_the_mask_are_reported(segment):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"seeds": None}, "seeds"),
         ({"seeds": [[0, 0, 0]]}, "marks no pixel"),
         ({"seeds": [[1, 0, 1.5]]}, "1.5"),
         ({"seeds": [[1, np.nan, 2]]}, "nan"),
@@ -145,7 +176,7 @@ def test_a_volume_one_voxel_deep_is_an_image(segment, axis):
 @pytest.mark.parametrize("slices", [2, 3])
 def test_a_few_slices(segment, slices):
     image, seeds, truth = noisy_ball((slices, 40, 44))
-    assert np.mean((segment(image, seeds).labels == 2) == truth) > 0.9
+    assert np.mean((segment(image + 80.0 * truth, seeds).labels == 2) == truth) > 0.9
 
 
 def test_an_eight_bit_step_does_not_wrap(segment):

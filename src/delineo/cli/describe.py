@@ -55,6 +55,11 @@ def methods(*, json: bool = False) -> None:
         name: {
             "summary": (inspect.getdoc(function) or "").partition("\n")[0],
             "options": {option.name: text for option, text in documented_options(function)},
+            "defaults": {
+                option.name: str(option.default)
+                for option, _ in documented_options(function)
+                if option.default is not None and option.default is not False
+            },
         }
         for name, function in METHODS.items()
     }
@@ -63,7 +68,8 @@ def methods(*, json: bool = False) -> None:
         return
     rows = []
     for name, method in listing.items():
-        flags = " ".join("--" + option.replace("_", "-") for option in method["options"])
+        given = {option: f"={value}" for option, value in method["defaults"].items()}
+        flags = " ".join(f"--{o.replace('_', '-')}{given.get(o, '')}" for o in method["options"])
         rows += [(name, method["summary"]), ("", flags)]
     print_table(rows)
 

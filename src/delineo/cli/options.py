@@ -1,5 +1,6 @@
 """Gives a command the options of the methods, so that each option is written only once."""
 
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ from delineo.core.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_NUMBERS = {"spacing": "2.5 0.5 0.5", "box": "20 35 180 240", "polygon": "10,10 10,90 70,50"}
+
 
 def documented_options(function: Callable[..., Any]) -> list[tuple[inspect.Parameter, str]]:
     """The keyword-only parameters, each with what the docstring says of it."""
@@ -22,12 +25,15 @@ def documented_options(function: Callable[..., Any]) -> list[tuple[inspect.Param
     return [(each, texts[each.name]) for each in parameters if each.kind is each.KEYWORD_ONLY]
 
 
-def with_options_of(functions: Iterable[Callable[..., Any]]) -> Callable[[F], F]:
+def with_options_of(
+    functions: Iterable[Callable[..., Any]], only: Sequence[str] | None = None
+) -> Callable[[F], F]:
     """Replace a command's `**options` by the options of `functions`. Arrays become paths."""
     added = {
         option.name: option.replace(annotation=_on_command_line(option, text))
         for function in functions
         for option, text in documented_options(function)
+        if only is None or option.name in only
     }
 
     def decorate(command: F) -> F:
@@ -41,20 +47,25 @@ def with_options_of(functions: Iterable[Callable[..., Any]]) -> Callable[[F], F]
 
 
 def _on_command_line(option: inspect.Parameter, text: str) -> Any:
-    common = cyclopts.Parameter(help=text, group="Options of the method")
-    if option.name == "spacing":
-        numbers = cyclopts.Parameter(converter=_numbers, consume_multiple=True)
+    # Defaults differ from method to method, and `delineo methods` lists them.
+    common = cyclopts.Parameter(help=text, group="Options of the method", show_default=False)
+    if option.name in _NUMBERS:
+        converter = functools.partial(_numbers, option.name)
+        numbers = cyclopts.Parameter(converter=converter, consume_multiple=True)
         return Annotated[list[float] | None, common, numbers]
     return Annotated[
         Path | None if option.annotation == ArrayLike | None else option.annotation, common
     ]
 
 
-def _numbers(_type: Any, tokens: Sequence[cyclopts.Token]) -> list[float] | float:
-    """Takes `3 1 1`, `3,1,1` or one number for all axes."""
-    words = [token.value for token in tokens]
+def _numbers(name: str, _type: Any, tokens: Sequence[cyclopts.Token]) -> list[float] | float:
+    """Takes `3 1 1`, `3,1,1`, pairs such as `10,10 10,90`, or one number."""
+    text = " ".join(token.value for token in tokens)
+    words = text.split()
+    # Among the spacings of several axes, a comma can only be a decimal one.
+    is_split = len(words) == 1 or name != "spacing"
     try:
-        values = [float(word) for word in (words[0].split(",") if len(words) == 1 else words)]
+        values = [float(word) for word in (text.replace(",", " ").split() if is_split else words)]
     except ValueError:
-        raise InputError(f"spacing is {' '.join(words)}: give numbers, as in 2.5 0.5 0.5") from None
+        raise InputError(f"{name} is {text}: give numbers, as in {_NUMBERS[name]}") from None
     return values[0] if len(values) == 1 else values

@@ -1,14 +1,14 @@
 """A picture of a segmentation's outlines over its image."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from delineo.core.geometry import Geometry
-from delineo.core.image import Image
+from delineo.core.image import Image, squeezed
 from delineo.core.labels import mask_on
 from delineo.core.results import Segmentation
 from delineo.measurement.volumes import pixel_counts
@@ -21,25 +21,12 @@ _COLOURS = np.array(
     np.uint8,
 )
 _PANEL, _LONE_PANEL, _GAP = 520, 1000, 8  # pixels of the picture
+_SMALL_PANEL, _CAPTION, _COLUMNS = 400, 24, 4
 
 
 def draw_preview(image: Image, result: Segmentation, seeds: Image | None) -> Image:
     """The image, or three orthogonal slices through its smallest label, at one physical scale."""
-    counts = {label: n for label, n in pixel_counts(result.labels).items() if label}
-    painted = (
-        np.zeros(image.spatial_shape, bool) if seeds is None else mask_on(image, "seeds", seeds)
-    )
-    layers = image.channels, result.labels[np.newaxis], painted[np.newaxis]
-    volumes, spacing = _upright(result.geometry, layers)
-    least = min(counts, key=counts.__getitem__)
-    views = [
-        [each[:, *index] for each in volumes] for index in _slices(volumes[1][0] == least, spacing)
-    ]
-    window = _window(views, least)
-    panels = [
-        _outlined(_as_colour(channels, window), labels[0], strokes[0], counts)
-        for channels, labels, strokes in views
-    ]
+    (panels,) = _panels(image, result.geometry, seeds, [result.labels], 1)
     height = max(len(panel) for panel in panels)
     for index, panel in enumerate(panels):
         above = (height - len(panel)) // 2
@@ -47,11 +34,56 @@ def draw_preview(image: Image, result: Segmentation, seeds: Image | None) -> Ima
     return Image(np.hstack(panels)[:, :-_GAP], channel_axis=2)
 
 
-def _slices(wanted: NDArray[np.bool_], spacing: NDArray[np.float64]) -> Iterator[list[Any]]:
+def draw_comparison(
+    image: Image, geometry: Geometry, seeds: Image | None, results: Mapping[str, NDArray[Any]]
+) -> Image:
+    """One slice of each of the labellings, under its caption. The first picks the slice."""
+    from PIL import Image as Pillow
+    from PIL import ImageDraw
+
+    zoom = _SMALL_PANEL / (_PANEL if len(squeezed(image.spatial_shape)) == 3 else _LONE_PANEL)
+    views = _panels(image, geometry, seeds, list(results.values()), zoom)
+    widest = int(np.argmax([panel.size for panel in views[0]]))
+    height, width, _ = np.add(views[0][widest].shape, (_CAPTION + _GAP, _GAP, 0))
+    width, columns = max(width, _SMALL_PANEL * 3 // 4), min(len(views), _COLUMNS)
+    sheet = Pillow.new("RGB", (columns * width, -(-len(views) // columns) * height))
+    for index, (caption, panels) in enumerate(zip(results, views, strict=True)):
+        left, top = index % columns * width, index // columns * height
+        sheet.paste(Pillow.fromarray(panels[widest]), (left, top + _CAPTION))
+        ImageDraw.Draw(sheet).text((left + 2, top + 3), caption, font_size=_CAPTION - 8)
+    return Image(np.asarray(sheet), channel_axis=2)
+
+
+def _panels(
+    image: Image, geometry: Geometry, seeds: Image | None, results: list[NDArray[Any]], zoom: float
+) -> list[list[Picture]]:
+    """For each labelling, the same slices in the same colours."""
+    counts = {label: n for label, n in pixel_counts(results[0]).items() if label}
+    painted = (
+        np.zeros(image.spatial_shape, bool) if seeds is None else mask_on(image, "seeds", seeds)
+    )
+    layers = image.channels, painted[np.newaxis], *(each[np.newaxis] for each in results)
+    volumes, spacing = _upright(geometry, layers)
+    least = min(counts, key=counts.__getitem__, default=0)
+    indices = _slices(volumes[2][0] == least, spacing, zoom)
+    views = [[each[:, *index] for each in volumes] for index in indices]
+    window = _window(views, least)
+    # Unless it is 0, the background is the largest label.
+    background = max(counts, key=counts.__getitem__) if len(counts) > 1 and results[0].all() else 0
+    ids = np.array([0, *counts], results[0].dtype)
+    return [
+        [_outlined(_as_colour(v[0], window), v[2 + n][0], v[1][0], ids, background) for v in views]
+        for n in range(len(results))
+    ]
+
+
+def _slices(
+    wanted: NDArray[np.bool_], spacing: NDArray[np.float64], zoom: float
+) -> Iterator[list[Any]]:
     """For each panel, the index that picks the slice with most `wanted` and scales it."""
     thin = [axis for axis, size in enumerate(wanted.shape) if size == 1]
     extents = np.multiply(wanted.shape, spacing)
-    zoom = _LONE_PANEL / np.delete(extents, thin[0]).max() if thin else _PANEL / extents.max()
+    zoom *= _LONE_PANEL / np.delete(extents, thin[0]).max() if thin else _PANEL / extents.max()
     for axis in thin[:1] or range(3):
         others = tuple(other for other in range(3) if other != axis)
         index: list[Any] = [int(np.count_nonzero(wanted, axis=others).argmax())] * 3
@@ -82,8 +114,8 @@ def _upright(
 
 def _window(views: list[list[NDArray[Any]]], label: int) -> tuple[float, float]:
     """The range to show: the slices', narrowed lest an organ be lost between air and bone."""
-    shown = np.hstack([channels[:3].reshape(len(channels[:3]), -1) for channels, _, _ in views])
-    inside = np.concatenate([labels.ravel() == label for _, labels, _ in views])
+    shown = np.hstack([channels[:3].reshape(len(channels[:3]), -1) for channels, *_ in views])
+    inside = np.concatenate([labels.ravel() == label for _, _, labels, *_ in views])
     values = shown[np.isfinite(shown)].astype(np.float64)
     low, high = np.percentile(values, (0.5, 99.5))
     dark, bright = (
@@ -103,20 +135,20 @@ def _as_colour(channels: NDArray[Any], window: tuple[float, float]) -> Picture:
 
 
 def _outlined(
-    picture: Picture, labels: NDArray[Any], strokes: NDArray[np.bool_], counts: dict[int, int]
+    picture: Picture,
+    labels: NDArray[Any],
+    strokes: NDArray[np.bool_],
+    ids: NDArray[Any],
+    background: int,
 ) -> Picture:
-    """Tint the strokes, and line the inside of each label but the largest, the background."""
+    """Tint the strokes, and line the inside of each label but the background."""
     padded = np.pad(labels, 2, mode="edge")
     height, width = labels.shape
     is_rim = np.zeros(labels.shape, bool)
     for y, x in ((0, 2), (4, 2), (2, 0), (2, 4)):
         is_rim |= padded[y : y + height, x : x + width] != labels
-    is_rim &= labels != 0
-    if len(counts) > 1:
-        is_rim &= labels != max(counts, key=counts.__getitem__)
-    colours = _COLOURS[
-        np.searchsorted(np.array(list(counts), labels.dtype), labels) % len(_COLOURS)
-    ]
+    is_rim &= (labels != 0) & (labels != background)
+    colours = _COLOURS[(np.searchsorted(ids, labels) - 1) % len(_COLOURS)]
     painted = strokes & (labels != 0)
     picture[painted] = picture[painted] // 4 + colours[painted] // 4 * 3
     picture[is_rim] = colours[is_rim]

@@ -2,7 +2,6 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,12 +9,13 @@ from cyclopts import Parameter
 
 from delineo import samples, segmentation
 from delineo.cli.options import with_options_of
+from delineo.cli.outputs import check_outputs
 from delineo.cli.preview import draw_preview
 from delineo.cli.summary import print_summary
 from delineo.cli.terminal import showing_progress
 from delineo.core.errors import InputError
-from delineo.core.image import as_image
-from delineo.io.formats import SLICE_FORMATS, read, writable_format, write
+from delineo.core.image import Image, as_image
+from delineo.io.formats import read, write
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import threads as thread_limit
 
@@ -28,14 +28,16 @@ def segment(
     output: Annotated[Path, Parameter(alias="-o")],
     seeds: Path | None = None,
     method: str = "auto",
+    each_slice: int | None = None,
     preview: Path | None = None,
+    confidence: Path | None = None,
     unit: str | None = None,
     series: str | None = None,
     threads: int | None = None,
     json: bool = False,
     **options: Any,
 ) -> None:
-    """Segment an image from strokes, or from a classifier's probabilities.
+    """Segment an image from strokes, a box, a polygon or a classifier's probabilities.
 
     Parameters
     ----------
@@ -47,8 +49,12 @@ def segment(
         An image of strokes: 0 where unmarked, and a label's id elsewhere.
     method
         One of those that 'delineo methods' lists. The default picks one for the input.
+    each_slice
+        Segment each slice across this axis on its own; 0 is z.
     preview
         Also write a picture of the outlines, over three orthogonal slices in 3D.
+    confidence
+        Also write how sure each pixel's label is, from 0 to 1: .nii, .nrrd, .tif or .npy.
     unit
         The unit of the spacing, such as mm or um; by default the image's.
     series
@@ -60,17 +66,25 @@ def segment(
     """
     start = time.perf_counter()
     files = {name: value for name, value in options.items() if isinstance(value, Path)}
-    _check_outputs(output, preview, [image, *files.values(), *([seeds] if seeds else [])])
+    check_outputs(
+        [image, seeds, *files.values()], labels=output, picture=preview, values=confidence
+    )
     with showing_progress(), thread_limit(threads):
         report("Reading")
         scan = read(image, series=series)
         strokes = read(seeds, labels=True) if seeds else None
         options |= {name: read(path, labels=name == "mask") for name, path in files.items()}
-        result = segmentation.segment(scan, strokes, method=method, **options)
+        result = segmentation.segment(
+            scan, strokes, method=method, each_slice=each_slice, **options
+        )
+        if confidence and result.confidence is None:
+            raise InputError(f"{result.method} gives no confidence: use auto or random-walker")
         if unit:
             result = dataclasses.replace(result, geometry=result.geometry.with_spacing(None, unit))
         report("Writing")
         write(output, result)
+        if confidence and result.confidence is not None:
+            write(confidence, Image(result.confidence, geometry=result.geometry))
         if preview:
             scan = as_image(scan, channel_axis=options.get("channel_axis"))
             write(preview, draw_preview(scan, result, strokes))
@@ -97,22 +111,3 @@ def demo(
         preview=output / "brain_preview.png",
         json=json,
     )
-
-
-def _check_outputs(output: Path, preview: Path | None, inputs: Sequence[Path]) -> None:
-    """Refuse, before any work, what could not be written or would overwrite an input."""
-    writable_format(output, labels=True)
-    taken = {path.expanduser().resolve(): "an input" for path in inputs}
-    for path in filter(None, (output, preview)):
-        target = path.expanduser().resolve()
-        is_slice = writable_format(path, labels=False) in SLICE_FORMATS
-        if path is preview and not is_slice:
-            raise InputError(f"the preview is a picture: end {path} in .png, .jpg or .tif")
-        if target.is_dir():
-            raise InputError(f"cannot write {path}: it is a folder, so name a file")
-        for other, role in taken.items():
-            if other == target or (other.exists() and target.exists() and other.samefile(target)):
-                raise InputError(f"cannot write {path}: it is also {role}, so choose another name")
-            if is_slice and other == target.parent:
-                raise InputError(f"cannot write {path} among the input's slices: choose a folder")
-        taken[target] = "the output"

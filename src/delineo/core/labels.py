@@ -41,6 +41,13 @@ def mask_on(image: Image, name: str, mask: ArrayLike) -> NDArray[np.bool_]:
     return np.ascontiguousarray(on_grid_of(image, name, inside[np.newaxis], geometry_of(mask))[0])
 
 
+def values_on(image: Image, name: str, values: ArrayLike) -> NDArray[Any]:
+    """One number for each pixel of `image`, exactly as given. May be a view."""
+    has_channels = isinstance(values, Image) and values.channel_axis is not None
+    numbers = single_channel(name, values) if has_channels else real_array(name, values)
+    return on_grid_of(image, name, numbers[np.newaxis], geometry_of(values))[0]
+
+
 def single_channel(name: str, values: ArrayLike) -> NDArray[Any]:
     """The one number at each pixel: a palette's index, or grey that was saved as colour."""
     if not isinstance(values, Image) or values.channel_axis is None:

@@ -66,6 +66,11 @@ class Scene:
     def shape(self) -> tuple[int, ...]:
         return self.channels.shape[1:]
 
+    @property
+    def extent(self) -> float:
+        """The mean of the two longest sides."""
+        return float(np.sort(np.multiply(self.shape, self.spacing))[-2:].mean())
+
     @cached_property
     def values(self) -> Field:
         """Each channel with median 0 and a spread near 1 where `valid`, and 0 elsewhere."""
@@ -80,13 +85,44 @@ class Scene:
         valid, count = _without_non_finite(channels, self.valid)
         return replace(self, valid=valid, non_finite=self.non_finite + count)
 
-    def parts(self, diagonal: bool) -> tuple[NDArray[np.int32], int]:
-        """The connected parts of the `valid` pixels, numbered from 1, and how many there are."""
+    def within(self, index: tuple[Any, ...]) -> Self:
+        """The part that slices or numbers pick, normalised on its own. Its `image` is the whole."""
+        spacing = [
+            h for h, each in zip(self.spacing, index, strict=True) if isinstance(each, slice)
+        ]
+        valid = None if self.valid is None else np.ascontiguousarray(self.valid[index])
+        relative = np.divide(spacing, np.prod(spacing) ** (1 / len(spacing))).tolist()
+        return replace(
+            self, channels=self.channels[:, *index], valid=valid, spacing=tuple(relative)
+        )
+
+    def turned(self, axis: int) -> Self:
+        """With that axis first."""
+        order = [axis, *np.delete(range(len(self.shape)), axis)]
+        return replace(
+            self,
+            channels=np.moveaxis(self.channels, axis + 1, 1),
+            valid=None if self.valid is None else np.ascontiguousarray(self.valid.transpose(order)),
+            spacing=tuple(self.spacing[each] for each in order),
+        )
+
+    def parts(self, diagonal: bool = False, within: int | None = None) -> NDArray[Any]:
+        """The connected parts of the valid pixels, or of each slice `within` an axis, from 1."""
         from scipy import ndimage  # slow to import, and only needed with a mask
 
-        assert self.valid is not None
-        ndim = len(self.shape)
-        return ndimage.label(self.valid, ndimage.generate_binary_structure(ndim, ndim**diagonal))
+        if (key := (diagonal, within)) not in self._parts:
+            ndim = len(self.shape)
+            structure = ndimage.generate_binary_structure(ndim, ndim**diagonal)
+            if within is not None:
+                np.moveaxis(structure, within, 0)[::2] = False
+            valid = np.ones(self.shape, bool) if self.valid is None else self.valid
+            parts, count = ndimage.label(valid, structure)
+            self._parts[key] = parts.astype(np.min_scalar_type(count))
+        return self._parts[key]
+
+    @cached_property
+    def _parts(self) -> dict[tuple[bool, int | None], NDArray[Any]]:
+        return {}
 
     def forget_values(self) -> None:
         """Free their memory until they are next needed."""

@@ -22,6 +22,12 @@ def along(axis: int, matrix: ArrayLike, values: Field) -> Field:
     return out.reshape(*before, len(matrix), *after)
 
 
+def covariance(samples: Field) -> NDArray[np.float64]:
+    """Of (channel, sample) values, without BLAS likewise."""
+    centred = samples - samples.mean(axis=1, keepdims=True, dtype=np.float64)
+    return np.asarray(np.einsum("ip,jp->ij", centred, centred) / samples.shape[1])
+
+
 def positions_among(count: int, cells: int) -> NDArray[np.float64]:
     """Where `count` pixel centres lie among `cells` that cover the same extent, within the ends."""
     return np.clip((np.arange(count) + 0.5) * (cells / count) - 0.5, 0, cells - 1)

@@ -52,7 +52,7 @@ def grouped(keys: NDArray[Any], count: int) -> tuple[Order, Order]:
     pieces = spans(0, len(keys), _SLICE)
     bounds, order = np.zeros(count + 2, np.int32), np.empty(len(keys), np.int32)
     for piece in pieces:
-        _count(keys, *piece, bounds[2:])
+        tally(keys, *piece, bounds[2:])
     np.cumsum(bounds, out=bounds)
     for piece in pieces:
         _deal(keys, *piece, bounds[1:], order)
@@ -91,7 +91,8 @@ def _finish(values: NDArray[Any], order: Order) -> None:
 
 
 @kernel
-def _count(keys: NDArray[Any], start: int, stop: int, counts: Order) -> None:
+def tally(keys: NDArray[Any], start: int, stop: int, counts: Order) -> None:
+    """Add to `counts` how often each key occurs from `start` to `stop`."""
     for index in range(start, stop):
         counts[at(keys[at(index)])] += 1
 

@@ -47,3 +47,20 @@ def _number(parents: Parents, tails: NDArray[np.int32], heads: NDArray[np.int32]
         is_root = parents[node] == node
         parents[node] = count if is_root else parents[at(parents[node])]
         count += is_root
+
+
+@kernel
+def join_on_lattice(
+    members: NDArray[np.bool_], edges: NDArray[np.bool_], steps: tuple[int, ...], roots: Parents
+) -> None:
+    """Turn `roots`, which counts up from 0, into the first node of each node's component.
+
+    Two `members` are joined where (forward step, node) `edges` says so.
+    """
+    for node in range(len(members)):
+        if members[node]:
+            for way in range(len(edges)):
+                if edges[way, node] & members[at(node + steps[way])]:
+                    join(roots, node, node + steps[way])
+    for node in range(len(members)):
+        roots[node] = roots[at(roots[node])]

@@ -13,15 +13,16 @@ from delineo.core.scene import Scene, row_chunks
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation.docs import with_shared_options
-from delineo.segmentation.task import Task
+from delineo.segmentation.task import Task, rounder
 
 #: The solver's fastest integers hold no more. An expansion move doubles the edges.
 WIDEST_EDGE = 2**14 - 1
 
 # What a unit of flat boundary costs at smoothness 1, in log odds, by dimension.
 _BOUNDARY_COST = {1: 1.0, 2: 4.0, 3: 0.75}
+_CHEAPEST = 0.2  # of that, along an edge: any less, and every highlight would be a hole
 _HARD = 1 << 28
-_MOST_LABELS = 255
+_MOST_LABELS = 250
 
 
 @with_shared_options
@@ -53,41 +54,33 @@ def graph_cut(
     task = Task.of("graph-cut", scene, seeds, probabilities, connectivity or rounder(scene))
     if task.classes is not None:
         costs = terms.given_by_probabilities(task.classes)
-    elif needs_no_model(task):
+    elif task.is_all_seeded() and task.count == 1:
         return task.seeds_alone()
     else:
+        require_few_labels(task)
         report("Learning from the strokes")
         costs = terms.learnt_from_strokes(scene, task.seeds)
     cost = smoothness * _BOUNDARY_COST[len(scene.shape)]
-    weights, scale = boundary_weights(task, cost, contrast)
+    weights, scale = boundary_weights(task, cost, _CHEAPEST if contrast else 1)
     owners, facts = cut_labels(task, costs, weights, scale)
     return task.result(owners, **facts)
 
 
-def rounder(scene: Scene) -> int | None:
-    """The default connectivity of a cut: in 2D the diagonals are worth their time."""
-    return 8 if len(scene.shape) == 2 else None
-
-
-def needs_no_model(task: Task) -> bool:
-    """Whether the strokes cover the scene. Refuses those that no model could be learnt from."""
-    if (covered := task.is_all_seeded()) and task.count > 16:
-        raise InputError(f"seeds marks every pixel, with {task.count} ids: is it the image?")
+def require_few_labels(task: Task) -> None:
     if task.count > _MOST_LABELS:
         raise InputError(
             f"seeds has {task.count:,} ids and {task.method} learns at most {_MOST_LABELS}: "
             "for many objects of one kind, use watershed or shortest-path"
         )
-    return covered
 
 
 def boundary_weights(
-    task: Task, cost: float, contrast: bool = True
+    task: Task, cost: float, cheapest: float = _CHEAPEST
 ) -> tuple[list[NDArray[np.int16]], float]:
     """Whole weights for a boundary of that `cost` a unit, and how many make a unit of log odds."""
     costs = terms.crofton_weights(task.offsets, task.scene.spacing) * cost
     scale = min(2.0**16, widest_edge(task) / max(costs.max(), 1e-9))
-    return terms.edge_weights(task.scene, task.offsets, (costs * scale).tolist(), contrast), scale
+    return terms.edge_weights(task.scene, task.offsets, (costs * scale).tolist(), cheapest), scale
 
 
 def widest_edge(task: Task) -> int:

@@ -104,8 +104,7 @@ def nearest_seeds(task: Task, norm: str) -> Unsigned:
         return flood_task(task, costs, solvers.Rule.SUM)
     from scipy import ndimage  # slow to import
 
-    owners = np.zeros(scene.shape, np.min_scalar_type(task.count))
-    owners.ravel()[task.seeds.pixels] = task.seeds.classes + 1
+    owners = task.seed_owners()
     nearest = ndimage.distance_transform_edt(
         owners == 0, scene.spacing, return_distances=False, return_indices=True
     )

@@ -33,12 +33,17 @@ def grow_cut(
     """The fixed point of the GrowCut automaton, in which the strongest neighbour conquers a pixel.
 
     Seeds have strength 1, and each step keeps 1 - difference / range of it (Vezhnevets and
-    Konouchine, 2005). One flood reaches that state, with the stronger pixels attacking first.
+    Konouchine, 2005). The stronger pixels attack first, which reaches that state far sooner.
     """
     scene = Scene.of(image, mask, spacing, channel_axis, FLOOD_BYTES)
-    task = Task.of("grow-cut", scene, seeds, connectivity=connectivity)
+    task = Task.of("grow-cut", scene, seeds, None, connectivity or 3 ** len(scene.shape) - 1)
     features = terms.Features.of(scene, task.layout, non_negative("blur", blur))
-    factors = np.tile(features.units / np.float32(features.extent()), (len(task.offsets), 1))
+    units = features.units / np.float32(features.extent())
+    if len(task.offsets) > len(scene.shape) and task.count <= solvers.MOST_OWNERS:
+        owners = _sweep(task, features, units)
+        if owners is not None:
+            return task.result(owners, converged=True)
+    factors = np.tile(units, (len(task.offsets), 1))
     costs = solvers.differences(features.values, factors, np.zeros(len(factors), np.float32))
     return task.result(flood_task(task, costs, solvers.Rule.PRODUCT), converged=True)
 
@@ -82,6 +87,19 @@ def region_growing(
         features = terms.Features.of(scene, task.layout, non_negative("blur", blur))
         owners = _by_statistics(task, features, tolerance)
     return task.result(owners, converged=True)
+
+
+def _sweep(task: Task, features: "terms.Features", units: Field) -> Unsigned | None:
+    """Several times as fast as the flood among so many neighbours. None if a strength ran out."""
+    values = task.layout.pixels(features.values * units[:, np.newaxis])
+    sweeps = solvers.Sweeps.multiplying(task.layout, values, task.inside, task.count)
+    del values
+    sweeps.add(*task.markers)
+    keys = task.layout.pixels(sweeps.solve())
+    weakest = keys.min(where=True if task.inside is None else task.inside, initial=keys.max())
+    if weakest.view(np.float32) < np.finfo(np.float32).smallest_normal:
+        return None
+    return keys.astype(np.uint8) & np.uint8((1 << task.count.bit_length()) - 1)
 
 
 def _by_statistics(task: Task, features: "terms.Features", tolerance: float) -> Unsigned:

@@ -9,32 +9,57 @@ from numpy.typing import ArrayLike
 from delineo.core.checks import one_of
 from delineo.core.errors import InputError
 from delineo.core.results import Segmentation
+from delineo.segmentation.automatic import auto
 from delineo.segmentation.boykov_jolly import graph_cut
 from delineo.segmentation.family import power_watershed
 from delineo.segmentation.forests import shortest_path, spanning_forest, voronoi
+from delineo.segmentation.grabcut import grab_cut
 from delineo.segmentation.growing import grow_cut, region_growing
+from delineo.segmentation.livewire import live_wire
+from delineo.segmentation.propagation import propagate
+from delineo.segmentation.slices import slice_by_slice
 from delineo.segmentation.walker import random_walker
 from delineo.segmentation.watersheds import watershed
 
+Method = Callable[..., Segmentation]
+
+
+def _named(*functions: Method) -> dict[str, Method]:
+    return {function.__name__.replace("_", "-"): function for function in functions}
+
+
+#: The methods that label an image from strokes alone.
+SEEDED = _named(
+    auto,
+    graph_cut,
+    grab_cut,
+    random_walker,
+    power_watershed,
+    spanning_forest,
+    shortest_path,
+    voronoi,
+    watershed,
+    grow_cut,
+    region_growing,
+)
 #: The command line takes its methods and options from these functions' signatures and docstrings.
-METHODS: dict[str, Callable[..., Segmentation]] = {
-    function.__name__.replace("_", "-"): function
-    for function in (
-        graph_cut,
-        random_walker,
-        power_watershed,
-        spanning_forest,
-        shortest_path,
-        voronoi,
-        watershed,
-        grow_cut,
-        region_growing,
-    )
+METHODS = SEEDED | _named(live_wire, propagate)
+
+# Given one of these options, which it lacks, "auto" stands for the method that has it.
+_PICKED_BY = {
+    "box": "grab-cut",
+    "polygon": "live-wire",
+    **dict.fromkeys(("probabilities", "boundary", "connectivity"), "graph-cut"),
 }
 
 
 def segment(
-    image: ArrayLike, seeds: ArrayLike | None = None, *, method: str = "auto", **options: Any
+    image: ArrayLike,
+    seeds: ArrayLike | None = None,
+    *,
+    method: str = "auto",
+    each_slice: int | None = None,
+    **options: Any,
 ) -> Segmentation:
     """Label every pixel of a 2D or 3D image.
 
@@ -46,6 +71,8 @@ def segment(
         Strokes: 0 where unmarked, and elsewhere the id that the result is to have there.
     method
         One of `delineo methods`. The default picks one for the input.
+    each_slice
+        An axis of a volume, to segment each slice across it on its own.
     **options
         The method's own, such as `mask`, `spacing`, `channel_axis` and `smoothness`.
 
@@ -54,8 +81,26 @@ def segment(
     >>> segment([[0, 0, 0, 1, 1, 1]], [[3, 0, 0, 0, 0, 7]]).labels.tolist()
     [[3, 3, 3, 7, 7, 7]]
     """
-    name = "graph-cut" if one_of("method", method, ("auto", *METHODS)) == "auto" else method
-    known = list(inspect.signature(METHODS[name]).parameters)[2:]
-    if unknown := [option for option in options if option not in known]:
-        raise InputError(f"{name} has no option {unknown[0]}: it takes {', '.join(known)}")
-    return METHODS[name](image, seeds, **options)
+    function, options = resolve(method, options)
+    if each_slice is not None:
+        return slice_by_slice(function, image, seeds, each_slice, options)
+    return function(image, seeds, **options)
+
+
+def resolve(method: str, options: dict[str, Any]) -> tuple[Method, dict[str, Any]]:
+    """The function that a name stands for, and the options that are not None, checked by name."""
+    options = {name: value for name, value in options.items() if value is not None}
+    if one_of("method", method, METHODS) == "auto":
+        method = next((_PICKED_BY[name] for name in _PICKED_BY if name in options), method)
+    if unknown := [name for name in options if name not in _options_of(method)]:
+        others = [other for other in METHODS if unknown[0] in _options_of(other)]
+        remedy = f"choose a method that has: {', '.join(others)}" if others else None
+        raise InputError(
+            f"{method} has no option {unknown[0]}: "
+            f"{remedy or 'it takes ' + ', '.join(_options_of(method))}"
+        )
+    return METHODS[method], options
+
+
+def _options_of(method: str) -> list[str]:
+    return list(inspect.signature(METHODS[method]).parameters)[2:]

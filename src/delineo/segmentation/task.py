@@ -50,7 +50,27 @@ class Task:
             raise InputError(f"{method} has nothing to go by: give seeds")
         strokes = Seeds.of(scene, seeds)
         strokes.require_some(scene)
-        return cls(method, scene, offsets, strokes, None, *_cut_off(scene, strokes, offsets))
+        if scene.valid is None:
+            return cls(method, scene, offsets, strokes, None, None, 0)
+        parts = scene.parts(diagonal=len(offsets) > len(scene.shape))
+        reached = cut_off(scene, strokes, parts, "the mask or missing values")
+        return cls(method, scene, offsets, strokes, None, *reached)
+
+    @classmethod
+    def of_owners(cls, method: str, scene: Scene, owners: Unsigned, count: int) -> Self:
+        """For a cut that a method makes for itself. Some of the `count` owners may have no seed."""
+        pixels = np.flatnonzero(owners if scene.valid is None else owners * scene.valid)
+        ids = np.arange(1, count + 1, dtype=np.min_scalar_type(count))
+        seeds = Seeds(pixels, owners.ravel()[pixels].astype(np.intp) - 1, ids)
+        return cls(method, scene, offsets_in(scene, rounder(scene)), seeds, None, scene.valid, 0)
+
+    def thinned(self, stride: int) -> Self:
+        """Every so many pixels. Each takes the seed, if any, of the block that it starts."""
+        scene = self.scene.within((slice(None, None, stride),) * len(self.scene.shape))
+        owners = np.zeros(scene.shape, np.min_scalar_type(self.count))
+        places = np.unravel_index(self.seeds.pixels, self.scene.shape)
+        owners[tuple(place // stride for place in places)] = self.seeds.classes + 1
+        return self.of_owners(self.method, scene, owners, self.count)
 
     @cached_property
     def layout(self) -> Layout:
@@ -85,12 +105,18 @@ class Task:
                 f"{self.method} needs two labels, and the only id in seeds is {self.seeds.ids[0]}"
                 f"{where}: paint the background too, with another id"
             )
+        if len(self.seeds.pixels) == size and self.count > 16:
+            raise InputError(f"seeds marks every pixel, with {self.count} ids: is it the image?")
         return bool(len(self.seeds.pixels) == size)
 
-    def seeds_alone(self) -> Segmentation:
+    def seed_owners(self) -> Unsigned:
+        """In the scene's shape, and 0 where there is no seed."""
         owners = np.zeros(self.scene.shape, np.min_scalar_type(self.count))
         owners.ravel()[self.seeds.pixels] = self.seeds.classes + 1
-        return self.result(owners, converged=True)
+        return owners
+
+    def seeds_alone(self) -> Segmentation:
+        return self.result(self.seed_owners(), converged=True)
 
     def result(self, owners: NDArray[Any], **facts: Any) -> Segmentation:
         """From owners in the scene's shape. Pixels that are not inside get 0."""
@@ -117,6 +143,11 @@ def result_on(scene: Scene, method: str, labels: Unsigned, **facts: Any) -> Segm
     return Segmentation(labels, scene.geometry, method, non_finite=scene.non_finite, **facts)
 
 
+def rounder(scene: Scene) -> int | None:
+    """The default connectivity of a cut: in 2D the diagonals are worth their time."""
+    return 8 if len(scene.shape) == 2 else None
+
+
 def offsets_in(scene: Scene, connectivity: int | None) -> list[Offset]:
     """A volume one voxel deep takes the connectivities of a volume, and of an image."""
     ndim = len(scene.shape)
@@ -128,19 +159,17 @@ def offsets_in(scene: Scene, connectivity: int | None) -> list[Offset]:
     return neighbour_offsets(ndim, connectivities(ndim)[is_full])
 
 
-def _cut_off(scene: Scene, seeds: Seeds, offsets: list[Offset]) -> tuple[Mask | None, int]:
-    """The valid pixels that are joined to a seed, and how many others there are."""
-    if scene.valid is None:
-        return None, 0
-    parts, count = scene.parts(diagonal=len(offsets) > len(scene.shape))
+def cut_off(scene: Scene, seeds: Seeds, parts: Unsigned, cause: str) -> tuple[Mask | None, int]:
+    """The pixels in those `parts` that hold a seed, and how many others there are."""
+    count = int(parts.max())
     is_seeded = np.zeros(count + 1, bool)
     is_seeded[parts.ravel()[seeds.pixels]] = True
     if is_seeded[1:].all():
         return scene.valid, 0
     reached = is_seeded[parts]
-    unreached = int(np.count_nonzero(scene.valid) - np.count_nonzero(reached))
+    unreached = int(np.count_nonzero(parts) - np.count_nonzero(reached))
     warn(
-        f"{unreached:,} pixels are unreached, as the mask or missing values cut them off from "
-        "every seed: they are labelled 0, so paint a stroke there to include them"
+        f"{unreached:,} pixels are unreached, as {cause} cut them off from every seed: "
+        "they are labelled 0, so paint a stroke there to include them"
     )
     return reached, unreached

@@ -6,11 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from delineo import ops, solvers, terms
-from delineo.core.align import on_grid_of
-from delineo.core.checks import counting, non_negative, real_array
+from delineo.core.checks import counting, non_negative
 from delineo.core.errors import InputError
-from delineo.core.image import geometry_of
-from delineo.core.labels import single_channel
+from delineo.core.labels import values_on
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene, minus
 from delineo.ops.layout import Layout
@@ -142,10 +140,7 @@ def _scene(image: ArrayLike, relief: ArrayLike | None, *options: Any) -> Scene:
 
 
 def _on_grid(scene: Scene, relief: ArrayLike) -> NDArray[Any]:
-    has_channels = getattr(relief, "channel_axis", None) is not None
-    heights = single_channel("relief", relief) if has_channels else real_array("relief", relief)
-    aligned = on_grid_of(scene.image, "relief", heights[np.newaxis], geometry_of(relief))
-    return aligned.reshape(scene.shape)
+    return values_on(scene.image, "relief", relief).reshape(scene.shape)
 
 
 def _heights(scene: Scene, layout: Layout, relief: ArrayLike | None, blur: float) -> NDArray[Any]:

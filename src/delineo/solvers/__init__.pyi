@@ -8,12 +8,14 @@ from .seeded.basins import draw_lines as draw_lines
 from .seeded.basins import fill_basins as fill_basins
 from .seeded.basins import merges_of as merges_of
 from .seeded.costs import Costs as Costs
+from .seeded.costs import Deviations as Deviations
+from .seeded.costs import Listed as Listed
+from .seeded.costs import differences as differences
 from .seeded.costs import tabulate as tabulate
 from .seeded.flood import Flood as Flood
 from .seeded.flood import Rule as Rule
 from .seeded.flood import flood as flood
 from .seeded.plateaus import flood_plateaus as flood_plateaus
+from .seeded.sweeps import MOST_OWNERS as MOST_OWNERS
+from .seeded.sweeps import Sweeps as Sweeps
 from .seeded.walker import walk as walk
-from .seeded.costs import Deviations as Deviations
-from .seeded.costs import Listed as Listed
-from .seeded.costs import differences as differences

@@ -36,16 +36,16 @@ def log_likelihoods(scene: Scene, seeds: Seeds, palette: Palette) -> Field:
     np.add.at(counts.ravel(), entries, np.float32(1))
 
     totals = counts.reshape(-1, len(seeds.ids), SIZE).sum(axis=0)
-    distances = palette.squared_distances()
-    counts *= _trust(totals, distances)
+    distances = palette.squared_distances
+    counts *= trust(totals, distances)
     # The wide tail gives a value that no stroke shows to the label with the nearest ones.
-    likeness = _bell(distances, _bandwidth(totals, distances))
-    likeness += _TAIL_HEIGHT * _bell(distances, _TAIL_WIDTH) + 1e-6 / (1 + distances)
+    likeness = bell(distances, bandwidth(totals, palette, _WIDEST))
+    likeness += _TAIL_HEIGHT * bell(distances, _TAIL_WIDTH) + 1e-6 / (1 + distances)
     with_total = np.column_stack([likeness, np.ones(SIZE, np.float32)])
     density = _spread(along(0, counts.reshape(-1, SIZE), with_total).reshape(*shape[:-1], -1))
     np.log(density, out=density)
     # Nearness to a label's strokes counts for as much as looks alone leave in doubt.
-    confusion = _confusion(along(0, totals, likeness), totals)
+    confusion = float(confusions(along(0, totals, likeness), totals).max())
     nearness = min(_LEAST_NEARNESS + _NEARNESS_PER_CONFUSION * confusion, _MOST_NEARNESS)
     return np.asarray(density[..., :-1] - np.float32(1 - nearness) * density[..., -1:])
 
@@ -64,39 +64,39 @@ def look_up(table: Field, shades: Shades, shape: tuple[int, ...], rows: slice) -
 
 def _cells(scene: Scene) -> tuple[int, ...]:
     extents = np.multiply(scene.shape, scene.spacing)
-    cell = max(_CELL * np.sort(extents)[-2:].mean(), _LEAST_CELL)
+    cell = max(_CELL * scene.extent, _LEAST_CELL)
     return tuple(np.minimum(np.ceil(extents / cell), scene.shape).astype(int).tolist())
 
 
-def _bell(squared_distances: Field, width: float) -> Field:
+def bell(squared_distances: Field, width: float) -> Field:
     exponent = squared_distances * np.float32(-0.5 / width**2)
     return np.asarray(np.exp(np.maximum(exponent, -30)))  # denormal floats are slow
 
 
-def _bandwidth(totals: Field, distances: Field) -> float:
+def bandwidth(totals: Field, palette: Palette, widest: float) -> float:
     """Narrow enough for the label whose strokes vary least, such as an organ in a CT."""
-    order = np.argsort(distances, axis=None)
+    distances, order = palette.squared_distances, palette.nearest_pairs
     widths = []  # each label's median distance between two of its pixels
     for counts in totals:
         pairs = np.cumsum(np.outer(counts, counts).ravel()[order])
         widths.append(math.sqrt(distances.ravel()[order[np.searchsorted(pairs, pairs[-1] / 2)]]))
     varied = [width for width in widths if width > 0]  # not a blank background
-    return float(np.clip(min(varied, default=1) / 2, _NARROWEST, _WIDEST))
+    return float(np.clip(min(varied, default=1) / 2, _NARROWEST, widest))
 
 
-def _trust(totals: Field, distances: Field) -> Field:
+def trust(totals: Field, distances: Field) -> Field:
     """Near 0 for the few pixels of a label that look nothing like the rest: slips of the brush."""
-    alike = along(0, totals, _bell(distances, _SLIP_WIDTH))
+    alike = along(0, totals, bell(distances, _SLIP_WIDTH))
     few = np.minimum(_SLIP_SHARE * totals.sum(axis=1, keepdims=True), _SLIP_PIXELS)
     return np.asarray(alike**2 / (alike**2 + few**2), np.float32)
 
 
-def _confusion(densities: Field, totals: Field) -> float:
-    """The chance that looks alone would mislabel a stroke's pixel, for the worst label."""
+def confusions(densities: Field, totals: Field) -> Field:
+    """For each label, the chance that looks alone would mislabel a pixel of its strokes."""
     sizes = totals.sum(axis=1, keepdims=True)
     posterior = densities / sizes
     posterior /= posterior.sum(axis=0)
-    return float(1 - (posterior * totals / sizes).sum(axis=1).min())
+    return np.asarray(1 - (posterior * totals / sizes).sum(axis=1))
 
 
 def _spread(counts: Field) -> Field:

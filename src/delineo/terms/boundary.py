@@ -1,15 +1,14 @@
 """The cost of a boundary between neighbouring pixels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from delineo.core.neighbourhood import Offset, Region, edge_ends
-from delineo.core.scene import Field, Scene, row_chunks, sample
+from delineo.core.scene import Field, Mask, Scene, row_chunks, sample
 from delineo.runtime.threads import parallel_map
-
-_CHEAPEST = 0.2  # of a flat boundary: any less, and every highlight would be a hole
 
 
 def crofton_weights(offsets: Sequence[Offset], spacing: Sequence[float]) -> NDArray[np.float64]:
@@ -44,32 +43,46 @@ def _nearest_shares(directions: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def edge_weights(
-    scene: Scene, offsets: Sequence[Offset], costs: Sequence[float], contrast: bool
+    scene: Scene, offsets: Sequence[Offset], costs: Sequence[float], cheapest: float
 ) -> list[NDArray[np.int16]]:
-    """Each offset's whole cost where the image is flat, and less across an edge if `contrast`.
+    """Each offset's whole cost where the image is flat, and the `cheapest` share across an edge.
 
     For neighbours that differ by d it falls as exp(-d² / (2 mean d²)), the mean taken per offset.
     Edges to pixels that are not valid cost nothing.
     """
     weights = [np.zeros(scene.shape, np.int16) for _ in offsets]
-    typical = _typical_differences(scene, offsets) if contrast else np.ones(len(offsets))
+    fill_weights(scene.values, scene.valid, offsets, costs, weights, cheapest, 0.5)
+    return weights
+
+
+def fill_weights(
+    values: Field,
+    valid: Mask | None,
+    offsets: Sequence[Offset],
+    costs: Sequence[float],
+    weights: Sequence[NDArray[Any]],
+    cheapest: float,
+    sharpness: float,
+) -> None:
+    """`edge_weights` of (channel, ...) values, falling as exp(-sharpness d² / mean d²)."""
+    shape = values.shape[1:]
+    typical = _typical_differences(values, valid, offsets) if cheapest < 1 else [1] * len(offsets)
 
     def fill(rows: slice) -> None:
         for offset, cost, mean, out in zip(offsets, costs, typical, weights, strict=True):
-            here, there = _within(rows, *edge_ends(scene.shape, offset))
-            if contrast:
-                ease = _squared_difference(scene.values[:, *here], scene.values[:, *there])
-                ease *= np.float32(-0.5 / mean)
+            here, there = _within(rows, *edge_ends(shape, offset))
+            if cheapest < 1:
+                ease = _squared_difference(values[:, *here], values[:, *there])
+                ease *= np.float32(-sharpness / mean)
                 np.exp(np.maximum(ease, -20, out=ease), out=ease)
-                ease *= np.float32(cost * (1 - _CHEAPEST))
-                out[here] = ease + np.float32(cost * _CHEAPEST + 0.5)
+                ease *= np.float32(cost * (1 - cheapest))
+                out[here] = ease + np.float32(cost * cheapest + 0.5)
             else:
                 out[here] = round(cost)
-            if scene.valid is not None:
-                out[here] *= scene.valid[here] & scene.valid[there]
+            if valid is not None:
+                out[here] *= valid[here] & valid[there]
 
-    parallel_map(fill, row_chunks(scene.shape))
-    return weights
+    parallel_map(fill, row_chunks(shape))
 
 
 def _within(rows: slice, here: Region, there: Region) -> tuple[Region, Region]:
@@ -85,19 +98,21 @@ def _squared_difference(first: Field, second: Field) -> Field:
     return difference[0] if len(difference) == 1 else np.asarray(difference.sum(axis=0))
 
 
-def _typical_differences(scene: Scene, offsets: Sequence[Offset]) -> list[float]:
+def _typical_differences(
+    values: Field, valid: Mask | None, offsets: Sequence[Offset]
+) -> list[float]:
     """The mean squared difference along each offset, little swayed by padding or outliers."""
-    flat = scene.values.reshape(len(scene.values), -1)
-    pixels = sample(scene.valid, flat.shape[1], 1 << 15)
-    places = np.unravel_index(pixels, scene.shape)
+    flat = values.reshape(len(values), -1)
+    pixels = sample(valid, flat.shape[1], 1 << 15)
+    places = np.unravel_index(pixels, values.shape[1:])
     means = []
     for offset in offsets:
         moved = tuple(np.add(place, step) for place, step in zip(places, offset, strict=True))
-        others = np.ravel_multi_index(moved, scene.shape, mode="clip")
+        others = np.ravel_multi_index(moved, values.shape[1:], mode="clip")
         squares = _squared_difference(flat[:, pixels], flat[:, others])
         counts = squares > 0  # a blank background says nothing about the noise
-        if scene.valid is not None:
-            counts &= scene.valid.ravel()[others]
+        if valid is not None:
+            counts &= valid.ravel()[others]
         squares = np.minimum(squares[counts], len(flat))
         means.append(max(float(squares.mean(dtype=np.float64)), 1e-12) if len(squares) else 0.1)
     return means

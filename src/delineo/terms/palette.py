@@ -1,12 +1,13 @@
 """A few shades that stand for all of an image's values, grey or with channels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.core.scene import Field, Scene, sample
+from delineo.core.scene import Field, Mask, sample
 from delineo.core.seeds import Seeds
 from delineo.runtime.jit import at, kernel
 
@@ -25,13 +26,14 @@ class Palette:
     centres: Field
 
     @classmethod
-    def fit(cls, scene: Scene, seeds: Seeds) -> Self:
-        """Cover the image, and each label's strokes however small. No random numbers."""
-        flat = scene.values.reshape(len(scene.values), -1)
-        share = max(_TRAINING_PIXELS // len(seeds.ids), 16)
-        painted = (seeds.of_class(index) for index in range(len(seeds.ids)))
-        pixels = [each[sample(None, len(each), share)] for each in painted]
-        pixels.append(sample(scene.valid, flat.shape[1], _TRAINING_PIXELS))
+    def fit(cls, values: Field, valid: Mask | None, seeds: Seeds | None = None) -> Self:
+        """Cover (channel, ...) values, and each label's strokes however small. No random numbers."""
+        flat, pixels = values.reshape(len(values), -1), []
+        if seeds is not None:
+            share = max(_TRAINING_PIXELS // len(seeds.ids), 16)
+            painted = (seeds.of_class(index) for index in range(len(seeds.ids)))
+            pixels = [each[sample(None, len(each), share)] for each in painted]
+        pixels.append(sample(valid, flat.shape[1], _TRAINING_PIXELS * (1 if pixels else 2)))
         samples = np.ascontiguousarray(flat[:, np.concatenate(pixels)])
         if len(samples) == 1:
             return cls(_grey_levels(samples[0])[np.newaxis])
@@ -54,10 +56,16 @@ class Palette:
             _nearest(flat, self.centres, np.empty((2, _BATCH), np.float32), shades)
         return shades.reshape(values.shape[1:])
 
+    @cached_property
     def squared_distances(self) -> Field:
         """Between each two shades, as a mean over the channels."""
         differences = self.centres[:, :, np.newaxis] - self.centres[:, np.newaxis]
         return np.asarray(np.square(differences).mean(axis=0))
+
+    @cached_property
+    def nearest_pairs(self) -> NDArray[np.intp]:
+        """The flat indices of `squared_distances`, from the least."""
+        return np.argsort(self.squared_distances, axis=None, kind="stable")
 
 
 def _grey_levels(samples: Field) -> Field:

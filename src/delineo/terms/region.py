@@ -19,7 +19,7 @@ SUREST = 12.0
 
 def learnt_from_strokes(scene: Scene, seeds: Seeds) -> LabelCosts:
     """Compare what the labels' strokes look like, the nearer strokes counting for more."""
-    palette = Palette.fit(scene, seeds)
+    palette = Palette.fit(scene.values, scene.valid, seeds)
     tables = against_the_best(np.moveaxis(log_likelihoods(scene, seeds, palette), -2, 0))
     tables = np.ascontiguousarray(tables[1:] - tables[0])  # which spares one look-up
 

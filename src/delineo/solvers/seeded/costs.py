@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.runtime.jit import at, kernel, pointwise, specialised
+from delineo.runtime.jit import at, kernel, specialised
 from delineo.runtime.threads import parallel_map, spans
 
 Floats = NDArray[np.float32]

@@ -1,0 +1,186 @@
+"""Sums over the atoms of `Patches`. A table is (label, shade), and a field (label, patch)."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delineo.core.scene import Field
+from delineo.runtime.jit import at, kernel, wide
+from delineo.runtime.threads import parallel_map, spans
+from delineo.terms.palette import SIZE
+from delineo.terms.patches import Atoms, Bytes, Integers, Patches
+
+_PATCHES_AT_A_TIME, _CHUNK, _BATCH = 1 << 12, 1 << 17, 1 << 10
+_SAMPLES = 1 << 16
+_BEHIND = 4.0  # log odds
+_DEAREST = 250  # log odds, which keeps whole costs within 16 bits
+
+
+class Claims(NamedTuple):
+    """A flood from the strokes. Over the grid, each key is strength << bits | label from 1."""
+
+    keys: Integers
+    bits: int
+    strongest: int
+
+
+def patch_means(patches: Patches, table: Field) -> Field:
+    """The field of the table's means over each patch's pixels."""
+    out = np.zeros((len(table), patches.lattice.size), np.float32)
+    parallel_map(lambda span: _patch_sums(patches.atoms, table, *span, out), _pieces(patches))
+    return np.asarray(np.divide(out, np.maximum(patches.sizes, 1), out=out))
+
+
+def expected_shades(patches: Patches, likelihoods: Field, priors: Field) -> Field:
+    """The table of how many pixels each label is expected to hold, given a table and a field."""
+
+    def count(span: tuple[int, int]) -> Field:
+        out = np.zeros_like(likelihoods)
+        _expect(patches.atoms, likelihoods, priors, *span, np.empty(SIZE, np.float32), out)
+        return out
+
+    return np.asarray(np.sum(parallel_map(count, _pieces(patches)), axis=0))
+
+
+def claimed_shades(patches: Patches, claims: Claims, count: int) -> Field:
+    """The table of each label's claims, which add up to 1 if all pixels are seeds."""
+    picks = slice(None, None, len(claims.keys) // _SAMPLES | 1)
+    keys, atoms = claims.keys[picks], patches.atoms.of_pixels[picks]
+    cells = (keys & (1 << claims.bits) - 1) * SIZE + patches.atoms.shades[atoms]
+    table = np.bincount(cells, keys >> claims.bits, (count + 1) * SIZE)[SIZE:].reshape(count, SIZE)
+    return np.asarray(table / (claims.strongest * max(np.count_nonzero(atoms), 1)), np.float32)
+
+
+def two_best(
+    patches: Patches,
+    table: Field,
+    field: Field,
+    claims: Claims,
+    stakes: Field,
+    idle: float,
+    steps: int,
+) -> tuple[Bytes, Bytes, NDArray[np.int16]]:
+    """Each pixel's two best labels, from 1, by `table` plus `field`; and the odds for the first,
+    in `steps` to a unit of log odds, which may be below 0.
+
+    Where another label claims the pixel, a label loses its `stakes`: all of them at full strength,
+    and none at the `idle` share of it.
+    """
+    atoms, keys = patches.atoms, claims.keys
+    costs = [np.minimum(each.max(axis=0) - each, _DEAREST) * steps for each in (table, field)]
+    whole = [
+        np.rint(each).astype(np.int32) for each in (*costs, np.minimum(stakes, _DEAREST) * steps)
+    ]
+    ranked = np.zeros((len(atoms.sizes), 2), np.int32)
+    parallel_map(
+        lambda span: _rank(atoms, *whole, *span, ranked),  # type: ignore[call-arg, arg-type]
+        _pieces(patches),
+    )
+    ranked[0] = 0
+    first, second = np.empty((2, len(keys)), np.uint8)
+    odds = np.empty(len(keys), np.int16)
+    ramp = np.float32(idle * claims.strongest), np.float32(1 / ((1 - idle) * claims.strongest))
+
+    behind = np.float32(_BEHIND * steps)
+
+    def spread(span: tuple[int, int]) -> None:
+        own = (each[slice(*span)] for each in (atoms.of_pixels, keys, first, second, odds))
+        _spread(ranked, claims.bits, *ramp, behind, np.empty((2, _BATCH), np.int32), *own)
+
+    parallel_map(spread, spans(0, len(keys), _CHUNK))
+    return first, second, odds
+
+
+def _pieces(patches: Patches) -> list[tuple[int, int]]:
+    return spans(0, patches.lattice.size, _PATCHES_AT_A_TIME)
+
+
+@kernel
+def _patch_sums(atoms: Atoms, table: Field, start: int, stop: int, out: Field) -> None:
+    for patch in range(start, stop):
+        for label in range(len(out)):
+            total = np.float32(0)
+            for atom in range(atoms.starts[patch], atoms.starts[patch + 1]):
+                total += atoms.sizes[at(atom)] * table[label, atoms.shades[at(atom)]]
+            out[label, patch] = total
+
+
+@kernel
+def _expect(
+    atoms: Atoms,
+    likelihoods: Field,
+    priors: Field,
+    start: int,
+    stop: int,
+    totals: Field,
+    out: Field,
+) -> None:
+    for patch in range(start, stop):
+        own = slice(atoms.starts[patch], atoms.starts[patch + 1])
+        shades, sizes = atoms.shades[own], atoms.sizes[own]
+        for atom in range(len(shades)):
+            total = np.float32(1e-30)
+            for label in range(len(priors)):
+                total += likelihoods[label, shades[atom]] * priors[label, at(patch)]
+            totals[atom] = sizes[atom] / total
+        for label in range(len(priors)):
+            prior = priors[label, at(patch)]
+            for atom in range(len(shades)):
+                out[label, shades[atom]] += totals[atom] * prior * likelihoods[label, shades[atom]]
+
+
+@kernel
+def _rank(
+    atoms: Atoms,
+    table: Integers,
+    field: Integers,
+    stakes: Integers,
+    start: int,
+    stop: int,
+    out: Integers,
+) -> None:
+    """For each atom: both labels and the odds in one integer, and both stakes in another."""
+    for atom in range(atoms.starts[start], atoms.starts[stop]):
+        shade, patch = atoms.shades[at(atom)], at(atoms.patches[at(atom)])
+        best = second = 1 << 30
+        for label in range(len(table)):
+            entry = wide(table[label, shade] + field[label, patch]) << 8 | label
+            best, second = min(best, entry), min(second, max(best, entry))
+        one, two = best & 255, second & 255
+        out[at(atom), 0] = one + 1 | two + 1 << 8 | (second >> 8) - (best >> 8) << 16
+        out[at(atom), 1] = stakes[at(one)] | stakes[at(two)] << 16
+
+
+@kernel
+def _spread(
+    ranked: Integers,
+    bits: int,
+    idle: np.float32,
+    slope: np.float32,
+    behind: np.float32,
+    scratch: Integers,
+    atoms: Integers,
+    keys: Integers,
+    first: Bytes,
+    second: Bytes,
+    odds: NDArray[np.int16],
+) -> None:
+    """The look-ups have a loop of their own, so that the arithmetic vectorises."""
+    duels, stakes, mask, shift = scratch[0], scratch[1], np.int32((1 << bits) - 1), np.int32(bits)
+    zero = np.float32(0)
+    for start in range(0, len(atoms), _BATCH):
+        count = min(_BATCH, len(atoms) - start)
+        for index in range(count):
+            atom = at(atoms[at(start + index)])
+            duels[index], stakes[index] = ranked[atom, 0], ranked[atom, 1]
+        for index in range(count):
+            node, duel, both = at(start + index), duels[index], stakes[index]
+            one, two, owner = np.uint8(duel), np.uint8(duel >> 8), np.uint8(keys[node] & mask)
+            share = max(np.float32(np.int32(keys[node] >> shift)) - idle, zero) * slope
+            one_loses = np.float32(np.int32(both & 0xFFFF)) * (share if one != owner else zero)
+            two_loses = np.float32(np.int32(both >> 16)) * (share if two != owner else zero)
+            # A claimant that was not among the two is taken to be just behind them.
+            first[node], second[node] = one, owner if (two_loses > behind) & (one != owner) else two
+            change = np.int32(min(two_loses, behind) - one_loses if one != owner else two_loses)
+            odds[node] = np.int16(duel >> 16) + np.int16(change)
