@@ -47,7 +47,7 @@ def test_the_walker_matches_a_direct_solve(shape, decades, patch):
     logs = ndimage.gaussian_filter(ranks * 1.0, (0, *[patch] * len(shape)))
     weights = (10 ** (decades * (logs - logs.max()) / np.ptp(logs))).astype(np.float32)
     expected = truth.direct_walk(weights, seeds)
-    for tolerance in (1e-3, 1e-5):
+    for tolerance in (1e-2, 1e-5):
         result = random_walker(seeds, seeds, weights=weights, tolerance=tolerance)
         assert result.converged
         assert np.abs(result.probabilities - expected).max() <= tolerance

@@ -78,7 +78,7 @@ def compare(
         judge = None if truth is None else _Judge(scan, strokes, read(truth, labels=True))
         runs = _run_all(names, scan, strokes, options)
         report("Scoring")
-        rows = [
+        rows: list[dict[str, Any]] = [
             {"method": name, "seconds": round(seconds, 3), **(judge.score(result) if judge else {})}
             for name, (result, seconds) in runs.items()
         ]
@@ -102,7 +102,8 @@ def _run_all(
     names: list[str], scan: Image, strokes: Image, options: dict[str, Any]
 ) -> dict[str, tuple[Segmentation, float]]:
     """A method that refuses the input is left out, unless all do."""
-    runs, refusals = {}, {}
+    runs: dict[str, tuple[Segmentation, float]] = {}
+    refusals = {}
     for name in names:
         try:
             for _ in range(2 if scan.data.size <= _WORTH_A_SECOND_RUN else 1):

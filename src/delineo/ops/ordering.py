@@ -38,7 +38,9 @@ def ascending(values: NDArray[Any]) -> Order:
     if shift == 0:
         order[ends - 1] = ~order[ends - 1]  # the first group is never empty
         return order
-    cuts = np.unique([0, *ends[np.searchsorted(ends, range(_CHUNK, len(order), _CHUNK))], ends[-1]])
+    evenly = ends[np.searchsorted(ends, range(_CHUNK, len(order), _CHUNK))]
+    crowded = bounds[:-1][np.diff(bounds) > _CHUNK]  # such as a blank background, which goes alone
+    cuts = np.unique(np.concatenate([bounds[[0, -1]], evenly, crowded]))
     parallel_map(lambda span: _finish(values, order[slice(*span)]), itertools.pairwise(cuts))
     return order
 
@@ -63,7 +65,7 @@ def _as_integers(values: NDArray[Any]) -> NDArray[np.signedinteger[Any]]:
     """Signed integers in the same order as `values`."""
     if values.dtype.kind == "f":
         floats = values.astype(np.float32 if values.itemsize <= 4 else np.float64)
-        floats += 0  # or -0.0 would be less than 0.0
+        np.add(floats, 0, out=floats)  # or -0.0 would be less than 0.0
         bits = floats.view(f"i{floats.itemsize}")
         bits ^= bits >> 8 * bits.itemsize - 1 & np.iinfo(bits.dtype).max
         return bits
@@ -74,6 +76,11 @@ def _as_integers(values: NDArray[Any]) -> NDArray[np.signedinteger[Any]]:
 
 def _finish(values: NDArray[Any], order: Order) -> None:
     """Sort indices that are in order of their first digit, and mark the runs."""
+    pieces = (order[slice(*span)] for span in spans(0, len(order), _CHUNK))
+    first = values[order[0]]
+    if values[order[-1]] == first and all((values.take(each) == first).all() for each in pieces):
+        order[-1] = ~order[-1]
+        return
     keys = _as_integers(values.take(order))
     if (keys[1:] < keys[:-1]).any():
         low, place_bits = int(keys.min()), len(keys).bit_length()

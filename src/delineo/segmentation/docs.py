@@ -20,6 +20,9 @@ _SHARED = {
     "smoothness": "Raise it to remove specks and round the outline, lower it to keep thin parts.",
     "blur": "Smooth the image first, by a Gaussian of this deviation in pixels. Try 1 on noise.",
     "connectivity": "4 or 8 neighbours in 2D, 6 or 26 in 3D. More are less blocky, and slower.",
+    "tolerance": "For random-walker, the error allowed in any probability: by default 0.01, and "
+    "far less in a small image. For region-growing, how far a pixel may deviate: by default 3 with "
+    "one label, and with several any distance.",
     "iterations": "The most to run. The result says whether they were enough.",
     "spacing": "The distance between pixels along each axis, in (z, y, x) order; by default the "
     "image's.",

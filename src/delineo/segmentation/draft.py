@@ -21,45 +21,47 @@ from delineo.terms.atoms import expected_shades, patch_means
 from delineo.terms.patches import Patches
 
 # Looks. Widths are in spreads of the image.
-_WIDTH = 0.02
+_WIDTH = 0.015
 _FLOOR = 1e-06  # of the likeness of two shades
 _BROAD_WIDTH = 0.11  # for telling how well looks alone part the labels
-_FROM_CLAIMS = 0.08  # beside the strokes' 1
-_FROM_DRAFT = 9.9
-_DRAFT_FADING = 3.7  # the power of the share of the image that no stroke claims
-_PLACES_FADING = 0.45
-_SUREST_PATCH = 1.5
-_SUREST_PIXEL = 10.0
-_LOOKS = 0.83
+_FROM_CLAIMS = 0.12  # beside the strokes' 1
+_FROM_DRAFT = 14.0
+_DRAFT_FADING = 2.1  # the power of the share of the image that no stroke claims
+_PLACES_FADING = 0.3
+_AS_PAINTED = 0.36
+_PAINTED_NEARNESS = 2.1
+_SUREST_PATCH = 1.3
+_SUREST_PIXEL = 5.0
+_LOOKS = 1.1
 
 # One object or many?
-_MANY = 2.8  # pieces like a painted one, at which it is an even bet
-_PIECES_POWER = 3.4
-_DOUBT_POWER = 7.9
-_SIZE_POWER = 0.85
-_LEAST_COMPACT = 0.23
+_MANY = 1.7  # pieces like a painted one, at which it is an even bet
+_PIECES_POWER = 2.2
+_DOUBT_POWER = 5.4
+_SIZE_POWER = 0.81
+_LEAST_COMPACT = 0.37
 
 # Nearness to the strokes, along paths that cost so much for each extent of the image.
-_PER_LENGTH = 2.0
-_PER_CONTRAST = 4.0
-_PER_LIKELIHOOD = 5.4  # for going from surely one label to surely another
-_TO_FRAME = 1.3  # how far the frame is from the background's strokes
-_NEAR = 0.012
-_FARTHEST = 2.7
-_BACKGROUND_NEARNESS = 3.3
-_FIRST_NEARNESS = 5.7
-_SECOND_NEARNESS = 0.45
-_PIXEL_NEARNESS = 3.0
+_PER_LENGTH = 3.0
+_PER_CONTRAST = 0.8
+_PER_LIKELIHOOD = 18.0  # for going from surely one label to surely another
+_TO_FRAME = 1.2  # how far the frame is from the background's strokes
+_NEAR = 0.019
+_FARTHEST = 2.9
+_BACKGROUND_NEARNESS = 4.0
+_FIRST_NEARNESS = 4.1
+_SECOND_NEARNESS = 0.33
+_PIXEL_NEARNESS = 2.3
 
 # Neighbours.
-_COUPLING = 22.0
-_CONTRAST_FALL = 1.0
-_EASE_POWER = 3.3
-_HEAT = 0.14  # for each unit of coupling, which keeps a patch from freezing early
-_PIXEL_COUPLING = 0.6
+_COUPLING = 18.0
+_CONTRAST_FALL = 1.8
+_EASE_POWER = 3.9
+_HEAT = 0.11  # for each unit of coupling, which keeps a patch from freezing early
+_PIXEL_COUPLING = 0.7
 _ROUNDS = 4
-_CUT_OFF = 6.0  # what it costs to be joined to no stroke
-_BESIDE = 0.086  # the share of that next to a patch that is
+_CUT_OFF = 6.6  # what it costs to be joined to no stroke
+_BESIDE = 0.058  # the share of that next to a patch that is
 _TOUCHING = 0.05  # of a face
 
 
@@ -103,27 +105,31 @@ class Drafter:
         distances = patches.palette.squared_distances
         width = appearance.bandwidth(strokes.shades, patches.palette, _WIDTH)
         likeness = appearance.bell(distances, width) + _FLOOR / (1 + distances)
-        known = _shares(strokes.shades) * appearance.trust(strokes.shades, distances)
-        known += _shares(strokes.claimed) * (_FROM_CLAIMS * overall)
-        looks = _log_odds(known, likeness)
+        trusted = strokes.shades * appearance.trust(strokes.shades, distances)
+        known = _shares(trusted) + _shares(strokes.claimed) * (_FROM_CLAIMS * overall)
+        looks = _log_odds(_shares(known), likeness)
         evidence = patch_means(patches, np.maximum(looks, -_SUREST_PATCH))
-        nearness = self._nearness(strokes, softmax(evidence), background) * firmness
+        nearness = self._nearness(strokes, softmax(evidence), background)
+        # Near its own strokes a label may look as they do, however little of it looks so elsewhere.
+        as_painted = np.maximum(_log_odds(trusted, likeness) * _AS_PAINTED, -_SUREST_PIXEL)
+        least = patch_means(patches, as_painted) + _PAINTED_NEARNESS * nearness
+        nearness *= firmness
+        nearness[background] *= _BACKGROUND_NEARNESS
 
         def guess(evidence: Field, nearness: Field) -> Field:
-            scores = self._sizes * (_LOOKS * evidence + nearness)
+            scores = self._sizes * (_LOOKS * np.maximum(evidence, least) + nearness)
             joined, pull = self._settle(scores, strokes, smoothness, compact, background)
-            return np.asarray(
-                _PIXEL_NEARNESS * nearness + _PIXEL_COUPLING * firmness.mean() * pull + joined
-            )
+            pull *= _PIXEL_COUPLING * firmness.mean()
+            return np.asarray(_PIXEL_NEARNESS * nearness + pull + joined)
 
         places = guess(evidence, _FIRST_NEARNESS * nearness)
         found = expected_shades(patches, np.exp(np.maximum(looks, -_SUREST_PATCH)), softmax(places))
         unclaimed = max(1 - float(strokes.claimed.sum()), 0)
         known += _shares(found) * (_FROM_DRAFT * overall * unclaimed**_DRAFT_FADING)
-        looks = _log_odds(known, likeness)
+        looks = np.maximum(_log_odds(_shares(known), likeness), -_SUREST_PIXEL)
         evidence = patch_means(patches, np.maximum(looks, -_SUREST_PATCH))
         places = guess(evidence, _SECOND_NEARNESS * nearness) * unclaimed**_PLACES_FADING
-        return Verdict(np.maximum(looks, -_SUREST_PIXEL), places, overall)
+        return Verdict(looks, places, overall)
 
     def _background(self, strokes: Strokes) -> int:
         """The label whose strokes are thickest along the image's frame."""
@@ -148,9 +154,10 @@ class Drafter:
         distances = patches.palette.squared_distances
         likeness = appearance.bell(distances, _BROAD_WIDTH) + 1e-3 / (1 + 100 * distances) ** 2
         densities = along(0, strokes.shades, likeness)
-        doubts = appearance.confusions(densities, strokes.shades)
         chances = densities / strokes.shades.sum(axis=1, keepdims=True)
-        shares = patch_means(patches, chances / chances.sum(axis=0))
+        chances /= chances.sum(axis=0)
+        doubts = 1 - (chances * _shares(strokes.shades)).sum(axis=1)
+        shares = patch_means(patches, chances)
         compact = np.ones(len(shares), np.float32)
         for label in np.delete(range(len(shares)), background):
             is_painted = strokes.patches[label] > 0
@@ -181,21 +188,20 @@ class Drafter:
             return np.minimum(found.costs(slice(None)), 1e3)
 
         logs = np.log(np.array(parallel_map(distances, range(len(chances)))) + np.float32(_NEAR))
-        nearness = -np.minimum(logs - logs.min(axis=0), _FARTHEST)
-        nearness[background] *= _BACKGROUND_NEARNESS
-        return np.asarray(nearness)
+        return np.asarray(-np.minimum(logs - logs.min(axis=0), _FARTHEST))
 
     def _settle(
         self, scores: Field, strokes: Strokes, smoothness: float, compact: Field, background: int
     ) -> tuple[Field, Field]:
         """What each label loses for being cut off from its strokes, and the neighbours' pull."""
-        heat = 1 + _HEAT * smoothness * self._degrees
+        strength = np.float32(smoothness)
+        heat = self._degrees * np.float32(_HEAT * smoothness) + np.float32(1)
         painted = np.flatnonzero(strokes.patches.any(axis=0))
         held = strokes.patches[:, painted] / strokes.patches[:, painted].sum(axis=0)
         beliefs = softmax(scores)
         beliefs[:, painted] = held
         for _ in range(_ROUNDS):
-            beliefs = softmax((scores + smoothness * self._support(self._weights, beliefs)) / heat)
+            beliefs = softmax((scores + self._support(self._weights, beliefs) * strength) / heat)
             beliefs[:, painted] = held
         is_joined, best = np.ones(scores.shape, bool), beliefs.max(axis=0)
         for label in np.delete(range(len(scores)), background):
@@ -207,7 +213,7 @@ class Drafter:
         losses = ~is_joined * np.where(is_beside, np.float32(_BESIDE), np.float32(1))
         losses *= -_CUT_OFF * compact[:, np.newaxis]
         beliefs = softmax(np.log(beliefs + np.float32(1e-6)) + losses)
-        return losses, smoothness * self._support(self._weights, beliefs) / heat
+        return losses, self._support(self._weights, beliefs) * strength / heat
 
     def _support(self, weights: Field, beliefs: Field) -> Field:
         return support(weights, self._patches.steps, beliefs)
@@ -223,5 +229,5 @@ def _shares(counts: Field) -> Field:
 
 
 def _log_odds(known: Field, likeness: Field) -> Field:
-    logs = np.log(along(0, _shares(known), likeness))
+    logs = np.log(along(0, known, likeness))
     return np.asarray(logs - logs.max(axis=0))

@@ -63,7 +63,7 @@ def power_watershed(
             return task.result(flood_graph(graph, solvers.Rule.SUM), converged=True)
         return _flood_plateaus(graph, by_cuts=q == 1)
     if p > 0 and q == 2:
-        return walker.walk_graph(graph, p, walker.TOLERANCE, walker.ITERATIONS)
+        return walker.walk_graph(graph, p, None, walker.ITERATIONS)
     if p > 0 and q == 1:
         return _cut(graph, p)
     if probabilities is not None:

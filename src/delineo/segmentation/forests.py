@@ -16,7 +16,7 @@ from delineo.segmentation.task import Task, Unsigned
 #: What a flood needs, in bytes a pixel.
 FLOOD_BYTES = 16
 
-_PER_LENGTH = 0.1  # what a step over flat ground costs, in typical differences
+_PER_LENGTH = 0.05  # what a step over flat ground costs, in typical differences
 
 
 @with_shared_options

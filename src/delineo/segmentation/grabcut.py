@@ -19,9 +19,9 @@ from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import Task, Unsigned, result_on, rounder
 
 _BACKGROUND, _OBJECT = 1, 2
-_BOUNDARY_COST = {1: 1.0, 2: 40.0, 3: 4.0}  # of a flat unit, in log odds, by dimension
+_BOUNDARY_COST = {1: 1.0, 2: 90.0, 3: 6.0}  # of a flat unit, in log odds, by dimension
 _CHEAPEST = 0.02  # of that, along a sharp edge
-_MARGIN = 0.5  # of the box: how far around it the background is learnt
+_MARGIN = 0.25  # of the box: how far around it the background is learnt
 _DRAFT_PIXELS = {1: 4096, 2: 20_000, 3: 100_000}
 _SAMPLES = 4096  # of each label
 _SETTLED = 0.002  # the share of the pixels that may still change

@@ -17,7 +17,7 @@ from delineo.segmentation.task import Task
 #: No weight is less than this share of the greatest.
 LEAST_WEIGHT = 1e-10
 
-_SOFTNESS = 0.5  # squared typical slopes, across which a weight falls to 1 / e
+_SOFTNESS = 0.125  # squared typical slopes, across which a weight falls to 1 / e
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class PixelGraph:
         self._cut_walls(table, np.inf)
         return table if self.task.classes is None else np.vstack([table, self.class_costs()])
 
-    def powers(self, p: float, per_offset: ArrayLike) -> tuple[Field, Field | None]:
+    def powers(self, p: float, per_offset: Field) -> tuple[Field, Field | None]:
         """The weights to the power `p`, times `per_offset`; and those of the classes' ties."""
         if self.weights is None:
             table = solvers.tabulate(self.costs(), self.task.steps)
@@ -60,7 +60,7 @@ class PixelGraph:
         else:
             table = self._given()
             top, factor = float(table.max()) or 1.0, np.float32(p)
-        scales = np.broadcast_to(np.float32(per_offset), len(table))[:, np.newaxis]
+        scales = per_offset[:, np.newaxis]
 
         def fill(span: tuple[int, int]) -> None:
             part = table[:, slice(*span)]

@@ -38,13 +38,14 @@ def grow_cut(
     scene = Scene.of(image, mask, spacing, channel_axis, FLOOD_BYTES)
     task = Task.of("grow-cut", scene, seeds, None, connectivity or 3 ** len(scene.shape) - 1)
     features = terms.Features.of(scene, task.layout, non_negative("blur", blur))
-    units = features.units / np.float32(features.extent())
+    values = features.values
+    values *= (features.units / np.float32(features.extent()))[:, np.newaxis]
     if len(task.offsets) > len(scene.shape) and task.count <= solvers.MOST_OWNERS:
-        owners = _sweep(task, features, units)
+        owners = _sweep(task, task.layout.pixels(values))
         if owners is not None:
             return task.result(owners, converged=True)
-    factors = np.tile(units, (len(task.offsets), 1))
-    costs = solvers.differences(features.values, factors, np.zeros(len(factors), np.float32))
+    ones = np.ones((len(task.offsets), len(values)))
+    costs = solvers.differences(values, ones, np.zeros(len(ones)))
     return task.result(flood_task(task, costs, solvers.Rule.PRODUCT), converged=True)
 
 
@@ -68,10 +69,6 @@ def region_growing(
     stop
         By "statistics", a pixel deviates from its region's mean, in the region's standard
         deviations. By "edges", it deviates from its neighbour, in the image's typical differences.
-    tolerance
-        For random-walker, the error allowed in any probability: by default 0.001. For
-        region-growing, how far a pixel may deviate: by default 3 with one label, and with several
-        any distance.
     """
     one_of("stop", stop, ("statistics", "edges"))
     scene = Scene.of(image, mask, spacing, channel_axis, FLOOD_BYTES)
@@ -89,11 +86,9 @@ def region_growing(
     return task.result(owners, converged=True)
 
 
-def _sweep(task: Task, features: "terms.Features", units: Field) -> Unsigned | None:
+def _sweep(task: Task, values: Field) -> Unsigned | None:
     """Several times as fast as the flood among so many neighbours. None if a strength ran out."""
-    values = task.layout.pixels(features.values * units[:, np.newaxis])
     sweeps = solvers.Sweeps.multiplying(task.layout, values, task.inside, task.count)
-    del values
     sweeps.add(*task.markers)
     keys = task.layout.pixels(sweeps.solve())
     weakest = keys.min(where=True if task.inside is None else task.inside, initial=keys.max())

@@ -96,7 +96,9 @@ class LiveWire:
     def path(self, start: ArrayLike, end: ArrayLike) -> Points:
         """The (n, 2) pixels from `start` to `end`, each beside the last."""
         ends = np.vstack([self._points("start", start, 1), self._points("end", end, 1)])
-        straight = self._nodes(np.rint(np.linspace(*ends, np.ptp(ends, axis=0).max() + 1)))
+        straight = self._nodes(
+            np.rint(np.linspace(ends[0], ends[1], np.ptp(ends, axis=0).max() + 1))
+        )
         limit = 1.01 * self._tolls[straight].sum() * self._lengths.max()  # no need to look farther
         found = solvers.flood(
             self._layout, self._steps, self._costs, solvers.Rule.SUM, straight[-1:],

@@ -1,7 +1,6 @@
 """A few labelled slices, carried through the volume."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -56,7 +55,7 @@ def propagate(
     task = Task.of("propagate", scene, seeds)
     require_few_labels(task)
     owners = task.seed_owners()
-    keys = [np.flatnonzero(owners.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    keys = [np.flatnonzero(owners.any(axis=others)).tolist() for others in ((1, 2), (0, 2), (0, 1))]
     if axis is None:
         axis = min(range(3), key=lambda each: len(keys[each]))
     axis = one_of("axis", axis, range(-3, 3)) % 3
@@ -74,7 +73,9 @@ def propagate(
 class _March:
     """Fills in `stack`, whose slices are on axis 0, and in which 0 is the background."""
 
-    def __init__(self, scene: Scene, stack: Unsigned, keys: Any, count: int, cost: float) -> None:
+    def __init__(
+        self, scene: Scene, stack: Unsigned, keys: list[int], count: int, cost: float
+    ) -> None:
         self._scene, self._stack, self._count, self._cost = scene, stack, count, cost
         self._plane = scene.spacing[1:]
         self._step = max(scene.spacing[0], min(self._plane))
@@ -94,12 +95,14 @@ class _March:
             ends = self._stack[[last, last if goal is None else goal]]
             if not ends.any():
                 return
-            window = self._around(ends.any(axis=0))
+            window = self._around(ends.max(axis=0) > 0)
             share = None if goal is None else 1 / abs(goal - last)
             depths = [self._expected(ends[:, *window] == n + 1, share) for n in range(self._count)]
             shape = np.array([-np.max(depths, axis=0), *depths]) / (-2 * _DRIFT * self._step)
-            looks = np.minimum(self._looks(slice(index, index + 1))[:, 0, *window], _SUREST)
-            costs = terms.against_the_best(-(shape + looks))
+            looks = np.minimum(
+                self._looks(slice(index, index + 1))[:, 0, window[0], window[1]], _SUREST
+            )
+            costs = terms.against_the_best(-(shape + looks).astype(np.float32))
             self._stack[index][window] = self._cut(self._scene.within((index, *window)), costs)
             last = index
 
@@ -113,7 +116,7 @@ class _March:
         )
 
     def _expected(self, ends: NDArray[np.bool_], share: float | None) -> NDArray[np.float64]:
-        """The depth within an object, a `share` of the way from one of its outlines to the other."""
+        """The depth within an object, a `share` of the way from one outline to the other."""
         here = self._depth(ends[0])
         if share is None:
             return here - _WANING * self._step

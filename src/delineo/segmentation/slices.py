@@ -24,48 +24,39 @@ def slice_by_slice(
     axis: int,
     options: dict[str, Any],
 ) -> Segmentation:
-    """What no stroke reaches within its slice is labelled 0. So are slices with none."""
-    scene = Scene.of(
-        image, *(options.pop(n, None) for n in ("mask", "spacing", "channel_axis")), 12
-    )  # type: ignore[call-arg]
-    shape, name = scene.shape, method.__name__.replace("_", "-")
-    if len(shape) != 3:
-        raise InputError(
-            f"each_slice is for a volume, and image has shape {scene.image.spatial_shape}: leave it out"
-        )
-    if options.get("weights") is not None:
-        raise InputError("weights join the slices: leave them out, or each_slice")
-    axis = one_of("each_slice", axis, range(-3, 3)) % 3
-    stacks = {}  # each with the volume's axes last
-    if options.get("probabilities") is not None:
-        stacks["probabilities"] = ClassMaps.of(scene, options["probabilities"]).maps
-    if options.get("relief") is not None:
-        stacks["relief"] = values_on(scene.image, "relief", options["relief"])
-    inside, unreached = np.ones(shape, bool) if scene.valid is None else scene.valid, 0
-    is_seeded_only = (
-        seeds is not None and "probabilities" not in stacks and options.get("box") is None
+    """A slice with one id is filled with it. What no stroke reaches within its slice is 0."""
+    mask, spacing, channel_axis = (
+        options.pop(n, None) for n in ("mask", "spacing", "channel_axis")
     )
-    if seeds is not None:
-        stacks["seeds"] = labels_on(scene.image, "seeds", seeds)
-        if is_seeded_only:
-            strokes = Seeds.of(scene, seeds)
-            strokes.require_some(scene)
-            parts = scene.parts(within=axis)
-            reached, unreached = cut_off(scene, strokes, parts, "the slices or the mask")
-            inside = inside if reached is None else reached
-
-    labels, converged, highest = np.zeros(shape, np.uint8), True, 0
+    scene = Scene.of(image, mask, spacing, channel_axis, 12)
+    if len(scene.shape) != 3:
+        shape = scene.image.spatial_shape
+        raise InputError(f"each_slice is for a volume, and image has shape {shape}: leave it out")
+    axis = one_of("each_slice", axis, range(-3, 3)) % 3
+    stacks = _stacks(scene, seeds, options)
+    inside, unreached = scene.valid, 0
+    by_seeds_alone = seeds is not None and not {"probabilities", "box"} & set(options)
+    if seeds is not None and by_seeds_alone:
+        strokes = Seeds.of(scene, seeds)
+        strokes.require_some(scene)
+        inside, unreached = cut_off(scene, strokes, scene.parts(within=axis), "the slices")
+    stacks["mask"] = np.ones(scene.shape, bool) if inside is None else inside
     options |= {"spacing": np.delete(scene.geometry.spacing, axis), "channel_axis": 0}
-    for index in np.flatnonzero(inside.any(axis=tuple(np.delete(range(3), axis)))):
-        report(f"Slice {index + 1} of {shape[axis]}")
+
+    name, labels = method.__name__.replace("_", "-"), np.zeros(scene.shape, np.uint8)
+    converged, highest = True, 0
+    for index in range(scene.shape[axis]):
+        report(f"Slice {index + 1} of {scene.shape[axis]}")
         at = (..., index) + (slice(None),) * (2 - axis)
-        own = options | {key: stack[at] for key, stack in stacks.items()} | {"mask": inside[at]}
-        ids = np.unique(own["seeds"][inside[at]]) if is_seeded_only else ()
-        if np.count_nonzero(ids) == 1 and name != "region-growing":
-            found = inside[at] * ids[-1]
+        own = {key: stack[at] for key, stack in stacks.items()}
+        if not own["mask"].any():
+            continue
+        ids = np.setdiff1d(own["seeds"][own["mask"]], 0) if by_seeds_alone else np.zeros(0)
+        if len(ids) == 1 and name != "region-growing":
+            found = own["mask"] * ids[0]
         else:
             with progress(lambda _: None):
-                result = method(scene.channels[at], **own)
+                result = method(scene.channels[at], **options | own)
             found, converged = result.labels, converged and result.converged is not False
         if seeds is None and name == "watershed":  # its ids start afresh in each slice
             found = (found + np.int64(highest)) * (found > 0)
@@ -73,3 +64,15 @@ def slice_by_slice(
         labels = labels.astype(np.min_scalar_type(highest), copy=False)
         labels[at] = found
     return result_on(scene, name, labels, converged=converged, unreached=unreached)
+
+
+def _stacks(scene: Scene, seeds: ArrayLike | None, options: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that have slices, aligned with the scene and with its axes last."""
+    if "weights" in options:
+        raise InputError("weights join the slices: leave them out, or each_slice")
+    stacks = {} if seeds is None else {"seeds": labels_on(scene.image, "seeds", seeds)}
+    if "probabilities" in options:
+        stacks["probabilities"] = ClassMaps.of(scene, options["probabilities"]).maps
+    if "relief" in options:
+        stacks["relief"] = values_on(scene.image, "relief", options["relief"])
+    return stacks

@@ -121,7 +121,7 @@ class Task:
     def result(self, owners: NDArray[Any], **facts: Any) -> Segmentation:
         """From owners in the scene's shape. Pixels that are not inside get 0."""
         ids = np.insert(self.seeds.ids, 0, 0)
-        labels = np.empty(owners.shape, ids.dtype)
+        labels: Unsigned = np.empty(owners.shape, ids.dtype)
         is_plain = int(ids[-1]) == self.count
 
         def fill(rows: slice) -> None:

@@ -12,9 +12,10 @@ from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.graph import PixelGraph
 from delineo.segmentation.task import Task
 
-#: What the solver needs, in bytes a pixel; and the defaults of its stopping rule.
-WALKER_BYTES, TOLERANCE, ITERATIONS = 60, 1e-3, 200
+#: What the solver needs, in bytes a pixel; and how long it may run by default.
+WALKER_BYTES, ITERATIONS = 60, 200
 
+_TOLERANCE, _TIGHT, _SMALL = 0.01, 1e-6, 100_000  # up to so many pixels, it is tight
 _TIE = np.float32(1e-5)  # chances that are this close are equal, and the lower id wins
 
 
@@ -37,22 +38,19 @@ def random_walker(
     """The chance that a walk that avoids edges meets each label's seeds first.
 
     The result's probabilities follow the ids in rising order.
-
-    Parameters
-    ----------
-    tolerance
-        For random-walker, the error allowed in any probability: by default 0.001. For
-        region-growing, how far a pixel may deviate: by default 3 with one label, and with several
-        any distance.
     """
     scene = Scene.of(image, mask, spacing, channel_axis, WALKER_BYTES)
     task = Task.of("random-walker", scene, seeds, probabilities)
     graph = PixelGraph(task, blur, smoothness, trust, weights)
-    return walk_graph(graph, 1, TOLERANCE if tolerance is None else tolerance, iterations)
+    return walk_graph(graph, 1, tolerance, iterations)
 
 
-def walk_graph(graph: PixelGraph, p: float, tolerance: float, iterations: int) -> Segmentation:
+def walk_graph(
+    graph: PixelGraph, p: float, tolerance: float | None, iterations: int
+) -> Segmentation:
     task = graph.task
+    if tolerance is None:
+        tolerance = _TIGHT if np.prod(task.scene.shape) <= _SMALL else _TOLERANCE
     limits = positive("tolerance", tolerance), counting("iterations", iterations)
     task.require_memory(8)
     weights, unary = graph.powers(p, graph.conductances())

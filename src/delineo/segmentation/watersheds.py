@@ -113,7 +113,7 @@ class Hierarchy:
             raise InputError("depth and regions both say where to cut: give one of them")
         owners = self._basins
         count = int(owners.max())
-        ids = np.arange(count)
+        ids: NDArray[np.int32] = np.arange(count, dtype=np.int32)
         if depth is not None or regions is not None:
             depths = self.depths
             is_kept = depths >= (np.inf if depth is None else non_negative("depth", depth))

@@ -1,4 +1,4 @@
-"""Mean-field inference for Potts energies on a `Layout`: each node follows its neighbours' beliefs."""
+"""Mean-field inference for Potts energies on a `Layout`."""
 
 import functools
 from typing import NamedTuple
@@ -22,7 +22,10 @@ _SURE = 3 * STEPS  # the odds at which a neighbour has its full say
 _SPARE_BITS = 2  # so that the says of all neighbours add up within 16 bits
 _HELD = (1 << 15) - 1
 _CHUNK = 1 << 17
-_LEADS = np.tanh(np.arange(256) / (2 * STEPS)).astype(np.float32)
+_WITNESS = np.float32(0.5)  # a neighbour's say in the confidence
+_HEAT = 2.5  # by which the odds overstate it
+_LEADS = np.tanh(np.arange(256) / (2 * _HEAT * STEPS)).astype(np.float32)
+_LEADS[-1] = 1
 
 
 def softmax(scores: Floats) -> Floats:
@@ -68,13 +71,19 @@ def settle(
     nodes, owners = held
     duels.first[nodes], duels.second[nodes], duels.odds[nodes] = owners, owners, _HELD
     now, then = (_Beliefs(*np.zeros((2, layout.size), np.uint8)) for _ in range(2))
-    gain = np.float32(say * STEPS * (1 << _SPARE_BITS) / (255 * _SURE))
+    unit = np.float32(STEPS * (1 << _SPARE_BITS) / (255 * _SURE))
+    gain = np.float32(say) * unit
     pieces = spans(layout.margin, layout.size - layout.margin, _CHUNK)
     parallel_map(lambda span: _start(duels, *span, now), pieces)
     for turn in range(rounds):
         report("Smoothing the borders")
-        cap = np.float32(255 if turn == rounds - 1 else _SURE)
-        step = functools.partial(_round, duels, weights, layout.strides, gain, cap, now, then)
+        # Neighbours mostly repeat one another, so in the end they count for little as evidence.
+        tally = (
+            (min(gain, _WITNESS * unit), np.float32(255))
+            if turn == rounds - 1
+            else (gain, np.float32(_SURE))
+        )
+        step = functools.partial(_round, duels, weights, layout.strides, gain, *tally, now, then)
         parallel_map(lambda span, step=step: step(*span), pieces)  # type: ignore[misc]
         now, then = then, now
     leads, sureness = np.empty(layout.shape, np.float32), layout.pixels(now.sureness)
@@ -112,6 +121,7 @@ def _round(
     weights: Bytes,
     strides: tuple[int, ...],
     gain: np.float32,
+    sure_gain: np.float32,
     cap: np.float32,
     now: _Beliefs,
     then: _Beliefs,
@@ -125,13 +135,16 @@ def _round(
             for side in range(2):
                 edge = node - side * strides[axis]
                 other = at(edge + (1 - side) * strides[axis])
-                owner, sureness = now.owners[other], now.sureness[other]
-                say = np.int16(np.uint16(sureness * weights[axis, at(edge)]) >> _SPARE_BITS)
+                owner, sure = now.owners[other], now.sureness[other]
+                say = np.int16(np.uint16(sure * weights[axis, at(edge)]) >> _SPARE_BITS)
                 says = np.int16(says + (say if owner == one else zero))
                 says = np.int16(says - (say if owner == two else zero))
         total = np.float32(duels.odds[at(node)]) + gain * np.float32(says)
         then.owners[at(node)] = one if total >= 0 else two
-        then.sureness[at(node)] = np.int32(min(abs(total), cap))
+        sureness = np.float32(duels.odds[at(node)]) + sure_gain * np.float32(says)
+        then.sureness[at(node)] = np.int32(
+            min(max(sureness if total >= 0 else -sureness, np.float32(0)), cap)
+        )
 
 
 @kernel

@@ -45,7 +45,7 @@ def log_likelihoods(scene: Scene, seeds: Seeds, palette: Palette) -> Field:
     density = _spread(along(0, counts.reshape(-1, SIZE), with_total).reshape(*shape[:-1], -1))
     np.log(density, out=density)
     # Nearness to a label's strokes counts for as much as looks alone leave in doubt.
-    confusion = float(confusions(along(0, totals, likeness), totals).max())
+    confusion = _confusion(along(0, totals, likeness), totals)
     nearness = min(_LEAST_NEARNESS + _NEARNESS_PER_CONFUSION * confusion, _MOST_NEARNESS)
     return np.asarray(density[..., :-1] - np.float32(1 - nearness) * density[..., -1:])
 
@@ -91,12 +91,12 @@ def trust(totals: Field, distances: Field) -> Field:
     return np.asarray(alike**2 / (alike**2 + few**2), np.float32)
 
 
-def confusions(densities: Field, totals: Field) -> Field:
-    """For each label, the chance that looks alone would mislabel a pixel of its strokes."""
+def _confusion(densities: Field, totals: Field) -> float:
+    """The chance that looks alone would mislabel a stroke's pixel, for the worst label."""
     sizes = totals.sum(axis=1, keepdims=True)
     posterior = densities / sizes
     posterior /= posterior.sum(axis=0)
-    return np.asarray(1 - (posterior * totals / sizes).sum(axis=1))
+    return float(1 - (posterior * totals / sizes).sum(axis=1).min())
 
 
 def _spread(counts: Field) -> Field:

@@ -1,6 +1,7 @@
 """Sums over the atoms of `Patches`. A table is (label, shade), and a field (label, patch)."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +50,7 @@ def claimed_shades(patches: Patches, claims: Claims, count: int) -> Field:
     keys, atoms = claims.keys[picks], patches.atoms.of_pixels[picks]
     cells = (keys & (1 << claims.bits) - 1) * SIZE + patches.atoms.shades[atoms]
     table = np.bincount(cells, keys >> claims.bits, (count + 1) * SIZE)[SIZE:].reshape(count, SIZE)
-    return np.asarray(table / (claims.strongest * max(np.count_nonzero(atoms), 1)), np.float32)
+    return np.asarray(table / (claims.strongest * max(int(np.count_nonzero(atoms)), 1)), np.float32)
 
 
 def two_best(
@@ -74,7 +75,7 @@ def two_best(
     ]
     ranked = np.zeros((len(atoms.sizes), 2), np.int32)
     parallel_map(
-        lambda span: _rank(atoms, *whole, *span, ranked),  # type: ignore[call-arg, arg-type]
+        lambda span: _rank(atoms, *whole, *span, ranked),  # type: ignore[call-arg]
         _pieces(patches),
     )
     ranked[0] = 0
@@ -85,7 +86,9 @@ def two_best(
     behind = np.float32(_BEHIND * steps)
 
     def spread(span: tuple[int, int]) -> None:
-        own = (each[slice(*span)] for each in (atoms.of_pixels, keys, first, second, odds))
+        own: Iterator[Any] = (
+            each[slice(*span)] for each in (atoms.of_pixels, keys, first, second, odds)
+        )
         _spread(ranked, claims.bits, *ramp, behind, np.empty((2, _BATCH), np.int32), *own)
 
     parallel_map(spread, spans(0, len(keys), _CHUNK))

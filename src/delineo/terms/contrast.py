@@ -51,10 +51,10 @@ class Features:
         return float(np.linalg.norm(np.diff(ends))) * 1.001 or 1.0  # a hair more, to let all pass
 
     def gradient(self) -> Field:
-        """The magnitude by central differences, in spreads a pixel. Walls repeat their neighbours."""
+        """Its magnitude by central differences, in spreads a pixel. Walls add nothing to it."""
         layout, valid = self.layout, self.scene.valid
         is_real = layout.spread(True if valid is None else valid, False, bool)
-        factors = np.float32(0.5) * self.units / np.float32(self.scene.spacing)[:, np.newaxis]
+        factors = self.units / (2 * np.array(self.scene.spacing, np.float32)[:, np.newaxis])
         out, strides = np.zeros(layout.size, np.float32), np.array(layout.strides)
         parallel_map(
             lambda span: _gradient(self.values, is_real, strides, factors, *span, out),
@@ -70,7 +70,7 @@ class Features:
         squares = []
         for offset, step, each in zip(offsets, self.layout.steps(offsets), factors, strict=False):
             moved = places.T + offset
-            counts = ((moved >= 0) & (moved < scene.shape)).all(axis=1)
+            counts = np.asarray(((moved >= 0) & (moved < scene.shape)).all(axis=1))
             if scene.valid is not None:
                 counts[counts] = scene.valid[tuple(moved[counts].T)]
             gaps = self.values[:, nodes[counts] + step] - self.values[:, nodes[counts]]

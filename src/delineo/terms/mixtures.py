@@ -55,7 +55,7 @@ class Mixture:
 
 
 def _split(samples: Field) -> Choices:
-    """Halve the widest group across its longest axis, again and again (Orchard and Bouman, 1991)."""
+    """Keep halving the widest group across its longest axis (Orchard and Bouman, 1991)."""
     choices = np.zeros(samples.shape[1], np.uint8)
     for new in range(1, _COMPONENTS):
         groups = np.unique(choices)

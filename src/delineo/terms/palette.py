@@ -27,7 +27,7 @@ class Palette:
 
     @classmethod
     def fit(cls, values: Field, valid: Mask | None, seeds: Seeds | None = None) -> Self:
-        """Cover (channel, ...) values, and each label's strokes however small. No random numbers."""
+        """Cover (channel, ...) values, and each label's strokes however small, always alike."""
         flat, pixels = values.reshape(len(values), -1), []
         if seeds is not None:
             share = max(_TRAINING_PIXELS // len(seeds.ids), 16)

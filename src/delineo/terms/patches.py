@@ -151,7 +151,9 @@ def _touches(
         out = np.zeros((count, half + 1, 2), np.float32)
         for span in spans(grid.margin, grid.size - grid.margin, 1 << 22):
             _count_touches(owners, weights[axis], grid.strides[axis], ways, *span, out)
-        return np.asarray(out * np.float32([1 / spacing[axis], 1 / (255 * spacing.min())]))
+        return np.asarray(
+            out * np.array([1 / spacing[axis], 1 / (255 * spacing.min())], np.float32)
+        )
 
     touches = np.sum(parallel_map(count_along, range(len(spacing))), axis=0)
     touches[0] = 0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from delineo.runtime.jit import at, kernel, pointwise
 from delineo.runtime.threads import parallel_map, spans
-from delineo.solvers.laplacian.multigrid import Correction
+from delineo.solvers.laplacian.multigrid import LongStep
 from delineo.solvers.laplacian.networks import Doubles, Floats, Lattice
 
 _EVEN, _ODD = range(2)
@@ -23,7 +23,7 @@ class Checkerboard:
     """The system of the odd nodes, as `conjugate_gradients` wants it. It takes over `net`."""
 
     def __init__(self, net: Lattice) -> None:
-        self._correction = Correction(net)
+        self._correction = LongStep(net)
         self._correction.groups = self._correction.groups[_ODD::2].copy()
         for row in (*net.weights, net.ground):
             row[:] = np.concatenate([row[_EVEN::2], row[_ODD::2]])
@@ -91,7 +91,7 @@ def _ties(
     others: NDArray[Any],
     origin: int,
 ) -> tuple[float, float]:
-    """The diagonal, and the weighted sum of the neighbours in `others`, which starts at `origin`."""
+    """The diagonal, and the weighted sum of the neighbours. `others` starts at `origin`."""
     diagonal, pull = np.float64(ground[at(colour), at(node)]), 0.0
     for axis in range(len(shifts)):
         after, before = node + shifts[axis] + colour, node - shifts[axis] - 1 + colour

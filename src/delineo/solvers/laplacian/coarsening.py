@@ -33,6 +33,11 @@ def coarsen(net: Network) -> tuple[Integers, Sparse]:
     A node that is mostly tied to ground needs no group. It gets the number after the last.
     """
     report("Building the multigrid")
+    groups, count = _group(net)
+    return groups, _contract(net, groups, count)
+
+
+def _group(net: Network) -> tuple[Integers, int]:
     margin = max(net.steps) if isinstance(net, Lattice) else 0
     pieces = spans(margin, len(net.ground) - margin, _CHUNK)
     groups = np.full(len(net.ground), _LEFT_OUT, np.int32)
@@ -43,9 +48,8 @@ def coarsen(net: Network) -> tuple[Integers, Sparse]:
         count = _found(net, *span, strongest, groups, count)
     founded = groups.copy()
     parallel_map(lambda span: _link(net, *span, strongest, founded, groups), pieces)
-    del strongest, founded
     _follow_links(groups, count)
-    return groups, _contract(net, groups, count)
+    return groups, count
 
 
 def _contract(net: Network, groups: Integers, count: int) -> Sparse:
@@ -168,6 +172,6 @@ def _rows(
                 slot = slot if is_listed else used
                 slots[at(head)] = slot
                 sums[at(slot if counts else spare)] += weight
-                used += counts & (not is_listed)
+                used += wide(counts & (not is_listed))
         ground[group], lengths[group + 1] = grounding, used - row
     return used

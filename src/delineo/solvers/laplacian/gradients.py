@@ -1,14 +1,20 @@
 """Flexible conjugate gradients (Notay, 2000), which a K-cycle can precondition."""
 
-from typing import Protocol
+import functools
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from delineo.runtime.jit import kernel
 from delineo.runtime.reporting import report
+from delineo.runtime.threads import parallel_map, spans
 from delineo.solvers.laplacian.networks import Doubles, Floats
 
-_CAUTION = 3  # the preconditioned residual can understate the error
+# The error can be so many times the preconditioned residual, or the last step.
+_PER_HINT, _PER_STEP = 5, 1.5
+_CHUNK = 1 << 17
 
 
 class System(Protocol):
@@ -26,22 +32,32 @@ def conjugate_gradients(
     """
     solution, search, hint = (np.zeros(len(residual), np.float32) for _ in range(3))
     image, scratch = np.zeros((2, len(residual)))
+    pieces = [slice(*span) for span in spans(0, len(residual), _CHUNK)]
+
+    def each(work: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[np.float64]:
+        return np.array(parallel_map(lambda part: work(*(a[part] for a in arrays)), pieces))
+
     curvature, moved = 1.0, 0.0
     for _ in range(iterations):
         system.precondition(residual, hint, scratch)
-        error = _CAUTION * max(float(hint.max()), -float(hint.min()))
-        if max(error, moved) <= tolerance:
+        overlaps, sizes = each(lambda z, q: (_dot(z, q), _largest(z)), hint, image).T
+        error = max(_PER_HINT * float(sizes.max()), _PER_STEP * moved)
+        if error <= tolerance:
             return solution, True
         report(f"Solving: the error is about {error:.0e}")
-        _turn(search, hint, -_dot(hint, image) / curvature)
+        each(functools.partial(_turn, -overlaps.sum() / curvature), search, hint)
         system.apply(search, image)
-        curvature = _dot(search, image)
-        if not curvature > 0:
-            return solution, error <= tolerance
-        length = _dot(search, residual) / curvature
-        _advance(length, search, image, solution, residual)
-        moved = abs(length) * max(float(search.max()), -float(search.min()))
+        dots = each(lambda p, q, r: (_dot(p, q), _dot(p, r), _largest(p)), search, image, residual)
+        if not (curvature := dots[:, 0].sum()) > 0:
+            return solution, bool(_PER_HINT * sizes.max() <= tolerance)
+        length = dots[:, 1].sum() / curvature
+        each(functools.partial(_advance, length), search, image, solution, residual)
+        moved = abs(length) * dots[:, 2].max()
     return solution, False
+
+
+def _largest(values: Floats) -> float:
+    return max(float(values.max()), -float(values.min()))
 
 
 @kernel
@@ -59,7 +75,7 @@ def _dot(first: Floats, second: Doubles) -> float:
 
 
 @kernel
-def _turn(search: Floats, hint: Floats, share: float) -> None:
+def _turn(share: float, search: Floats, hint: Floats) -> None:
     for node in range(len(search)):
         search[node] = hint[node] + share * search[node]
 

@@ -10,6 +10,7 @@ from delineo.solvers.laplacian.coarsening import coarsen
 from delineo.solvers.laplacian.networks import Doubles, Floats, Integers, Network, Sparse
 
 _WORTH_TWO_VISITS = 3  # times fewer arcs than the last level that was visited twice
+_DAMPING = 0.35
 
 
 class Correction:
@@ -34,7 +35,28 @@ class Correction:
         if self._twice and curvature > 0:
             level.cycle(wanted, second, left_again)
             lengths = _second_step(wanted, left, second, left_again, length, curvature)
-        _prolong(self.groups, first, second, *lengths, guess)
+        _combine(*lengths, first, second)
+        _prolong(self.groups, first, guess)
+
+
+class LongStep:
+    """A `Correction` two levels down. The level between keeps only its diagonal: its arcs would
+    take as much memory as all the rest, and more time than they save.
+    """
+
+    def __init__(self, net: Network) -> None:
+        self.groups, between = coarsen(net)
+        self._factors = np.zeros(len(between.ground) + 1)
+        _invert_diagonal(between, self._factors[:-1])
+        self._factors *= _DAMPING
+        self._correction = Correction(between)
+
+    def add(self, residual: Doubles, guess: Floats) -> None:
+        wanted = np.empty_like(self._factors)
+        _restrict(self.groups, residual, wanted)
+        change = wanted * self._factors
+        self._correction.add(wanted, change)
+        _prolong(self.groups, change, guess)
 
 
 class Level:
@@ -119,13 +141,15 @@ def _restrict(groups: Integers, residual: Doubles, wanted: Doubles) -> None:
 
 
 @kernel
-def _prolong(
-    groups: Integers, first: Doubles, second: Doubles, one: float, two: float, guess: NDArray[Any]
-) -> None:
+def _combine(one: float, two: float, first: Doubles, second: Doubles) -> None:
     for group in range(len(first)):
         first[group] = one * first[group] + two * second[group]
+
+
+@kernel
+def _prolong(groups: Integers, change: Doubles, guess: NDArray[Any]) -> None:
     for node in range(len(groups)):
-        guess[node] += first[at(groups[node])]
+        guess[node] += change[at(groups[node])]
 
 
 @kernel

@@ -57,7 +57,8 @@ def fill_basins(
 def merges_of(basins: Owners, steps: Steps, order: Order) -> Merges:
     """How the basins of a flood from every minimum merge."""
     count = int(basins.max())
-    merges = Merges(*np.zeros((2, count), np.int32), np.zeros((2, count), np.int32))
+    table = np.zeros((4, count), np.int32)
+    merges = Merges(table[0], table[1], table[2:])
     parents, is_wet = np.arange(count, dtype=np.int32), np.zeros(len(basins), bool)
     for span in spans(0, len(order), _SLICE):
         report("Merging the basins")

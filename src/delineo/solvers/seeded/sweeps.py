@@ -213,7 +213,7 @@ def _sweep(
             top = max(top, np.int32(best[index] if is_new else 0))
             keys[at(first + index)] = best[index]
         if top:
-            _announce(work, first + low, first + high, top)
+            _announce(work, first + wide(low), first + wide(high), wide(top))
 
 
 @pointwise

@@ -9,8 +9,6 @@ from delineo.solvers.laplacian.networks import Lattice
 from delineo.solvers.seeded.costs import Floats, Steps
 from delineo.solvers.seeded.flood import Owners
 
-_SMALL, _TIGHT = 1 << 10, 1e-7  # so few nodes are solved to this tolerance at no cost
-
 
 def walk(
     layout: Layout,
@@ -32,8 +30,6 @@ def walk(
     for nodes, _, strengths in ties:
         ground[nodes] += strengths
     system = Checkerboard(Lattice(weights, ground, steps))
-    if layout.size <= _SMALL:
-        tolerance = min(tolerance, _TIGHT)
 
     def sources(owner: int) -> Floats:
         out = np.zeros(layout.size, np.float32) if unary is None else unary[owner - 1].copy()
