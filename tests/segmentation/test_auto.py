@@ -24,12 +24,31 @@ def test_many_like_objects_are_found_from_one():
     assert dice(labels == 2, objects) > 0.98
 
 
-def test_a_look_alike_that_is_painted_as_background_takes_its_like_with_it():
-    objects = discs([(60, 60), (60, 180), (180, 60), (180, 180)], 40)
-    seeds = np.zeros(objects[0].shape, int)
-    seeds[60, 40:80], seeds[180, 160:200], seeds[120, 20:220] = 2, 1, 1
-    labels = dl.segment(objects.any(axis=0) + noise(seeds.shape, 0.1), seeds).labels
-    assert dice(labels == 2, objects[0]) > 0.98
+@pytest.mark.parametrize("deviation", [0.02, 0.15])
+def test_a_short_stroke_takes_back_a_look_alike_that_touches(deviation):
+    left, right = discs([(120, 70), (120, 168)], 50)
+    image = (left | right) * (1 - 0.5 * (np.abs(np.arange(240) - 119) < 2))
+    seeds = np.zeros(left.shape, int)
+    seeds[90:150, 60], seeds[20, 20:220], seeds[110:130, 180] = 2, 1, 1
+    labels = dl.segment(image + noise(left.shape, deviation), seeds).labels
+    assert dice(labels == 2, left) > 0.96
+
+
+@pytest.mark.parametrize("channels", [1, 3, 8, 30])
+def test_one_click_each(channels):
+    (disc,), seeds = discs([(30, 40)], 15, (60, 80)), np.zeros((60, 80), int)
+    seeds[30, 40], seeds[5, 8] = 1, 2
+    labels = dl.segment(disc + noise((channels, 60, 80), 0.05), seeds, channel_axis=0).labels
+    assert dice(labels == 1, disc) > 0.97
+
+
+@pytest.mark.parametrize("method", ["auto", "graph-cut", "random-walker"])
+def test_a_strip_of_no_data_does_not_drown_the_contrast(method):
+    (disc,), seeds = discs([(30, 40)], 15, (60, 80)), np.zeros((60, 80), int)
+    seeds[30, 35:45], seeds[8, 5:20] = 1, 2
+    image = disc + noise(disc.shape, 0.05)
+    image[:3] = -9999
+    assert dice(dl.segment(image, seeds, method=method).labels[3:] == 1, disc[3:]) > 0.97
 
 
 @pytest.mark.parametrize("shape", [(120, 120), (50, 50, 50)])
@@ -67,7 +86,10 @@ def test_photographs(data):
     assert np.mean(scores) > 0.86
 
 
-@pytest.mark.parametrize(("name", "least"), [("brain tissues", 0.85), ("abdominal organs", 0.87)])
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("brain tissues, lines up to the borders", 0.85), ("abdominal organs", 0.87)],
+)
 def test_scans(data, name, least):
     cases = scenes.SETS[name]()
     assert (

@@ -38,7 +38,8 @@ def test_a_box_on_sixteen_bits_and_on_flat_colours():
     )
     flat = np.where(truth[..., np.newaxis], (200, 0, 0), (0, 0, 200))
     np.testing.assert_array_equal(dl.segment(flat, box=box, channel_axis=-1), truth)
-    assert dl.segment(np.zeros((80, 80)), box=box).labels.max() <= 1
+    with pytest.warns(dl.DelineoWarning, match="nothing in the box"):
+        assert not dl.segment(np.zeros((80, 80)), box=box).labels.any()
 
 
 def test_four_seed_pixels_are_enough():

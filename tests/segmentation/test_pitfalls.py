@@ -154,6 +154,13 @@ def test_non_finite_pixels_are_left_out_like_masked_ones(segment):
     np.testing.assert_array_equal(result, segment(image, seeds, mask=np.isfinite(holed)))
 
 
+def test_a_masked_array_brings_its_mask(segment):
+    image, seeds, _ = noisy_ball()
+    mask = np.indices(image.shape)[0] > 12
+    expected = segment(image, seeds, mask=mask).labels
+    np.testing.assert_array_equal(segment(np.ma.array(image, mask=~mask), seeds), expected)
+
+
 def test_what_lies_outside_the_mask_does_not_matter(segment):
     image, seeds, _ = noisy_ball()
     mask = np.indices(image.shape)[0] > 12

@@ -75,6 +75,15 @@ def test_the_callers_array_may_be_edited_in_place():
     seeds[:5, :5] = 2
     assert (session.update(seeds).labels[:5, :5] == 2).all()
     np.testing.assert_array_equal(before, kept)
+    session.result.labels.fill(0)
+    assert_fresh(session, image)
+
+
+def test_a_list_of_points():
+    session = dl.Session(np.zeros((4, 5)))
+    session.add([(1, 2), (3, 4)], 7)
+    session.erase(np.array([[3, 4]]))
+    assert np.argwhere(session.seeds).tolist() == [[1, 2]]
 
 
 def test_strokes_outlive_a_failure_or_a_cancelled_solve():
@@ -99,6 +108,7 @@ def test_strokes_outlive_a_failure_or_a_cancelled_solve():
     ("act", "message"),
     [
         (lambda session: session.add(9, 1), "where"),
+        (lambda session: session.add([(0, 1)], 1), "2 indices"),
         (lambda session: session.add(0, 0), "label"),
         (lambda session: setattr(session, "smoothness", -1), "smoothness"),
         (lambda _: dl.Session([0, 9], smothness=1), "no option"),

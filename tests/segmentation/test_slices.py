@@ -13,11 +13,13 @@ def test_each_slice_is_segmented_as_an_image(method, axis):
     seeds = np.random.default_rng(0).choice(3, truth.shape, p=(0.8, 0.1, 0.1)) * 300
     spacing = np.array([3, 1, 1.5])
     options = {"method": method, "channel_axis": 0}
-    labels = dl.segment(image, seeds, each_slice=axis, spacing=spacing, **options).labels
+    result = dl.segment(image, seeds, each_slice=axis, spacing=spacing, **options)
     for index in (0, 7):
         plane = image.take(index, axis % 3 + 1), seeds.take(index, axis)
         expected = dl.segment(*plane, spacing=np.delete(spacing, axis), **options)
-        np.testing.assert_array_equal(labels.take(index, axis), expected)
+        np.testing.assert_array_equal(result.labels.take(index, axis), expected)
+        if expected.confidence is not None:
+            np.testing.assert_array_equal(result.confidence.take(index, axis), expected.confidence)
 
 
 def test_slices_with_one_id_or_none():

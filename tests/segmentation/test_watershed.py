@@ -101,6 +101,16 @@ def test_cuts_are_nested_connected_and_as_many_as_asked():
         np.testing.assert_array_equal(watershed(image, regions=count), finer := labels)
 
 
+@pytest.mark.parametrize("method", ["watershed", "spanning-forest"])
+def test_a_sharp_edge_holds_along_a_coarse_axis(method):
+    y, x = np.indices((60, 80))
+    disc, seeds = np.hypot(y - 30, x - 40) < 15, np.zeros((60, 80), int)
+    seeds[30, 40], seeds[5, 8] = 1, 2
+    image = disc + np.random.default_rng(0).normal(0, 0.05, disc.shape)
+    labels = dl.segment(image, seeds, method=method, spacing=(1, 20)).labels
+    assert np.mean((labels == 1) == disc) > 0.98
+
+
 def test_a_mask_keeps_its_parts_apart():
     assert flood([0, 1, 0, 1, 0], mask=[1, 1, 0, 1, 1], regions=1).tolist() == [1, 1, 0, 2, 2]
 

@@ -67,7 +67,8 @@ def compare(
     json
         Print the table as JSON.
     """
-    names = [one_of("methods", n, segmentation.SEEDED) for n in methods or segmentation.SEEDED]
+    chosen = " ".join(methods or segmentation.SEEDED).replace(",", " ").split()
+    names = [one_of("methods", name, segmentation.SEEDED) for name in chosen]
     check_outputs([image, seeds, truth, options.get("mask")], picture=output, table=table)
     with showing_progress(), thread_limit(threads):
         report("Reading")
@@ -89,7 +90,7 @@ def compare(
         if table:
             with replacing(table) as draft, draft.open("w", newline="", encoding="utf-8") as file:
                 csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
-    unit = geometry.unit or "pixel"
+    unit = geometry.unit or "pixels"
     if json:
         print_json({"picture": str(output), "unit": unit, "methods": rows})
         return
@@ -131,6 +132,7 @@ class _Judge:
         self._groups: dict[int, list[int]] = {}
         for label, value in matches.items():
             self._groups.setdefault(value, []).append(label)
+        self.labels[:] = self._groups.get(0, [0])[0]  # what was not painted is background
         for value, group in self._groups.items():
             self.labels[reference == value] = group[0]
         self._groups.pop(0, None)

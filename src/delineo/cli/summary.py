@@ -8,13 +8,16 @@ from delineo.core.lengths import METRES
 from delineo.core.results import Segmentation
 from delineo.measurement.volumes import pixel_counts
 
+_OBJECTS_ONLY = ("grab-cut", "live-wire", "propagate", "region-growing")  # 0 is their background
+_MOST_ROWS = 64
+
 
 def print_summary(
     result: Segmentation, output: Path, preview: Path | None, seconds: float, as_json: bool
 ) -> None:
     geometry = result.geometry
     counts = {label: count for label, count in pixel_counts(result.labels).items() if label}
-    total = sum(counts.values())
+    total = result.labels.size if result.method in _OBJECTS_ONLY else sum(counts.values())
     is_scaled = geometry.unit or geometry.pixel_size != 1
     unit = f"{geometry.unit or 'unit'}^{geometry.ndim}" if is_scaled else "pixels"
     labels: list[dict[str, Any]] = [
@@ -47,7 +50,9 @@ def print_summary(
         millilitres = (METRES[geometry.unit] / METRES["cm"]) ** 3
         columns["mL"] = [_figure(each * millilitres) for each in sizes]
     columns["share"] = [f"{each['fraction']:.1%}" for each in labels]
-    print_table([list(columns), *zip(*columns.values(), strict=True)], align=">")
+    print_table([list(columns), *zip(*columns.values(), strict=True)][: 1 + _MOST_ROWS], align=">")
+    if len(counts) > _MOST_ROWS:
+        print(f"and {len(counts) - _MOST_ROWS:,} more labels, which --json lists")
     written = " and ".join(str(path) for path in (output, preview) if path)
     print(printable(f"{result.method} wrote {written} in {seconds:.1f} s"))
 

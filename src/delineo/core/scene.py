@@ -21,6 +21,7 @@ Mask = NDArray[np.bool_]
 _SAMPLES = 1 << 17
 _CHUNK = 1 << 16
 _FARTHEST = 1e6  # spreads from the median: no-data values must not overflow when squared
+_APART = 5  # spreads of the rest
 _FINEST = 1 << 20  # steps in a spread, beyond which float32 could not count them
 
 
@@ -46,6 +47,7 @@ class Scene:
     ) -> Self:
         """Check the arguments, and that a method that needs `bytes_per_pixel` more would fit."""
         report("Preparing the image")
+        missing = np.ma.getmask(image) if np.ma.isMaskedArray(image) else np.ma.nomask  # type: ignore[arg-type]
         image = as_image(image, channel_axis)
         geometry = image.geometry.with_spacing(spacing)
         channels = image.channels
@@ -56,6 +58,11 @@ class Scene:
         shape = squeezed(image.spatial_shape) or (1,)
         channels = channels.reshape(len(channels), *shape)
         valid = None if mask is None else mask_on(image, "mask", mask).reshape(shape)
+        if missing.any():
+            is_there = ~Image(missing, channel_axis=image.channel_axis).channels.any(
+                axis=0
+            ).reshape(shape)
+            valid = np.ascontiguousarray(is_there if valid is None else valid & is_there)
         valid, non_finite = _without_non_finite(channels, valid)
         logs = np.log(geometry.spacing)[np.greater(image.spatial_shape, 1) | (shape == (1,))]
         # Rounded, or a change of unit could tip a tie.
@@ -177,12 +184,26 @@ def _statistics(channel: NDArray[Any], valid: Mask | None) -> tuple[NDArray[Any]
     is_flat = channel.flags.c_contiguous
     picked = channel.ravel()[picks] if is_flat else channel[np.unravel_index(picks, channel.shape)]
     picked.sort(kind="stable" if picked.itemsize == 1 else None)
-    low, middle, high = (picked[int(share * (len(picked) - 1))] for share in (0.02, 0.5, 0.98))
-    spread = float(minus(high, low))
+    picked = _without_padding(picked)
+    middle, spread = picked[(len(picked) - 1) // 2], _spread(picked)
     if spread == 0:  # a small object on a flat ground
         seen = channel if valid is None else channel[valid]
         spread = float(minus(seen.max(), seen.min())) or 1.0
     return picked, middle, spread
+
+
+def _spread(rising: NDArray[Any]) -> float:
+    low, high = (rising[int(share * (len(rising) - 1))] for share in (0.02, 0.98))
+    return float(minus(high, low))
+
+
+def _without_padding(rising: NDArray[Any]) -> NDArray[Any]:
+    """One value far from all the others, such as -9999, stands for no data."""
+    for end in (0, -1):
+        rest = rising[rising != rising[end]]
+        if len(rest) and 0 < _APART * _spread(rest) < abs(float(minus(rest[end], rising[end]))):
+            rising = rest
+    return rising
 
 
 def _steps_in(spread: float, rising: NDArray[np.float64]) -> int:

@@ -33,7 +33,7 @@ class Seeds:
         """Strokes, if any, that use the ids of `count` classes."""
         ids = np.arange(1, count + 1, dtype=np.min_scalar_type(count))
         if seeds is None:
-            return cls(*np.zeros((2, 0), np.intp), ids)  # type: ignore[call-arg]
+            return cls(np.zeros(0, np.intp), np.zeros(0, np.intp), ids)
         own = cls.of(scene, seeds)
         if (wrong := own.ids[own.ids > count]).size:
             known = "1 and 2" if count == 2 else f"1 to {count}"

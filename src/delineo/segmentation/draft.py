@@ -21,47 +21,51 @@ from delineo.terms.atoms import expected_shades, patch_means
 from delineo.terms.patches import Patches
 
 # Looks. Widths are in spreads of the image.
-_WIDTH = 0.015
-_FLOOR = 1e-06  # of the likeness of two shades
-_BROAD_WIDTH = 0.11  # for telling how well looks alone part the labels
-_FROM_CLAIMS = 0.12  # beside the strokes' 1
-_FROM_DRAFT = 14.0
-_DRAFT_FADING = 2.1  # the power of the share of the image that no stroke claims
-_PLACES_FADING = 0.3
-_AS_PAINTED = 0.36
-_PAINTED_NEARNESS = 2.1
-_SUREST_PATCH = 1.3
-_SUREST_PIXEL = 5.0
-_LOOKS = 1.1
+_WIDTH = 0.017
+_TAIL_HEIGHT = 0.00061  # the tail gives a shade that no stroke shows to the label with the nearest
+_TAIL_WIDTH = 0.08
+_BROAD_WIDTH = 0.14  # for telling how well looks alone part the labels
+_BROAD_TAIL = 0.0026
+_LENT = 11.0  # pixels
+_LENT_WIDTH = 0.6
+_FROM_CLAIMS = 0.18  # beside the strokes' 1
+_FROM_DRAFT = 6.0
+_DRAFT_FADING = 1.5  # the power of the share of the image that no stroke claims
+_PLACES_FADING = 0.26
+_AS_PAINTED = 0.23
+_PAINTED_NEARNESS = 1.8
+_SUREST_PATCH = 1.2
+_SUREST_PIXEL = 5.5
+_LOOKS = 0.84
 
 # One object or many?
-_MANY = 1.7  # pieces like a painted one, at which it is an even bet
-_PIECES_POWER = 2.2
-_DOUBT_POWER = 5.4
-_SIZE_POWER = 0.81
-_LEAST_COMPACT = 0.37
+_MANY = 1.9  # pieces like a painted one, at which it is an even bet
+_PIECES_POWER = 1.9
+_DOUBT_POWER = 7.6
+_SIZE_POWER = 0.74
+_LEAST_COMPACT = 0.23
 
 # Nearness to the strokes, along paths that cost so much for each extent of the image.
-_PER_LENGTH = 3.0
-_PER_CONTRAST = 0.8
-_PER_LIKELIHOOD = 18.0  # for going from surely one label to surely another
-_TO_FRAME = 1.2  # how far the frame is from the background's strokes
-_NEAR = 0.019
-_FARTHEST = 2.9
-_BACKGROUND_NEARNESS = 4.0
-_FIRST_NEARNESS = 4.1
-_SECOND_NEARNESS = 0.33
-_PIXEL_NEARNESS = 2.3
+_PER_LENGTH = 3.3
+_PER_CONTRAST = 0.99
+_PER_LIKELIHOOD = 22.0  # for going from surely one label to surely another
+_TO_FRAME = 1.3  # how far the frame is from the background's strokes
+_NEAR = 0.03
+_FARTHEST = 3.0
+_BACKGROUND_NEARNESS = 2.9
+_FIRST_NEARNESS = 2.4
+_SECOND_NEARNESS = 0.29
+_PIXEL_NEARNESS = 1.4
 
 # Neighbours.
-_COUPLING = 18.0
-_CONTRAST_FALL = 1.8
+_COUPLING = 24.0
+_CONTRAST_FALL = 2.2
 _EASE_POWER = 3.9
-_HEAT = 0.11  # for each unit of coupling, which keeps a patch from freezing early
-_PIXEL_COUPLING = 0.7
+_HEAT = 0.12  # for each unit of coupling, which keeps a patch from freezing early
+_PIXEL_COUPLING = 0.63
 _ROUNDS = 4
-_CUT_OFF = 6.6  # what it costs to be joined to no stroke
-_BESIDE = 0.058  # the share of that next to a patch that is
+_CUT_OFF = 5.7  # what it costs to be joined to no stroke
+_BESIDE = 0.068  # the share of that next to a patch that is
 _TOUCHING = 0.05  # of a face
 
 
@@ -97,14 +101,17 @@ class Drafter:
         """Label the patches by looks and nearness, learn the looks again from that, and repeat."""
         report("Drafting the objects")
         patches = self._patches
-        background = self._background(strokes)
-        compact = self._compactness(strokes, background)
+        strokes = self._filled_out(strokes)
+        shares, doubts = self._first_look(strokes)
+        background = self._background(strokes, shares)
+        compact = self._compactness(strokes, shares, doubts, background)
         overall = float(compact.min())
         firmness = (_LEAST_COMPACT + (1 - _LEAST_COMPACT) * compact)[:, np.newaxis]
 
         distances = patches.palette.squared_distances
         width = appearance.bandwidth(strokes.shades, patches.palette, _WIDTH)
-        likeness = appearance.bell(distances, width) + _FLOOR / (1 + distances)
+        tail = np.exp(-np.minimum(np.sqrt(distances) / _TAIL_WIDTH, 60))
+        likeness = appearance.bell(distances, width) + _TAIL_HEIGHT * tail
         trusted = strokes.shades * appearance.trust(strokes.shades, distances)
         known = _shares(trusted) + _shares(strokes.claimed) * (_FROM_CLAIMS * overall)
         looks = _log_odds(_shares(known), likeness)
@@ -131,8 +138,26 @@ class Drafter:
         places = guess(evidence, _SECOND_NEARNESS * nearness) * unclaimed**_PLACES_FADING
         return Verdict(looks, places, overall)
 
-    def _background(self, strokes: Strokes) -> int:
-        """The label whose strokes are thickest along the image's frame."""
+    def _filled_out(self, strokes: Strokes) -> Strokes:
+        """A click shows too little of a label's looks, so its patch lends some pixels."""
+        distances = self._patches.palette.squared_distances
+        likeness = along(0, _shares(strokes.shades), 1 / (1 + distances / _LENT_WIDTH**2) ** 2)
+        lent = expected_shades(self._patches, np.ones_like(likeness), strokes.patches) * likeness
+        return strokes._replace(shades=strokes.shades + _LENT * _shares(lent))
+
+    def _first_look(self, strokes: Strokes) -> tuple[Field, Field]:
+        """By looks alone: each label's share of each patch, and of its strokes that it would lose."""
+        distances = self._patches.palette.squared_distances
+        likeness = appearance.bell(distances, _BROAD_WIDTH) + _BROAD_TAIL / (
+            1 + distances / _BROAD_WIDTH**2
+        )
+        chances = along(0, _shares(strokes.shades), likeness)
+        chances /= chances.sum(axis=0)
+        doubts = 1 - (chances * _shares(strokes.shades)).sum(axis=1)
+        return patch_means(self._patches, chances), doubts
+
+    def _background(self, strokes: Strokes, shares: Field) -> int:
+        """The label that most of the image's frame looks like, and is near the strokes of."""
         patches = self._patches
         rim = np.flatnonzero(patches.frame)
         rim, pulls = rim[:: 1 + len(rim) // 128], []
@@ -141,23 +166,18 @@ class Drafter:
             some = painted[:: 1 + len(painted) // 128]
             gaps = patches.places[:, rim, np.newaxis] - patches.places[:, np.newaxis, some]
             pulls.append(len(painted) * ((np.square(gaps).sum(axis=0) + 0.02) ** -1.5).mean(axis=1))
-        shares = np.divide(pulls, np.sum(pulls, axis=0))
-        return int((shares * patches.frame[rim]).sum(axis=1).argmax())
+        votes = np.multiply(pulls, shares[:, rim] + 0.01)
+        return int((votes / votes.sum(axis=0) * patches.frame[rim]).sum(axis=1).argmax())
 
-    def _compactness(self, strokes: Strokes, background: int) -> Field:
+    def _compactness(
+        self, strokes: Strokes, shares: Field, doubts: Field, background: int
+    ) -> Field:
         """For each label, the belief that it is what was painted and not all that looks like it.
 
         That falls with the number of separate look-alikes that are about as large as a painted
         one, unless other labels' strokes look the same.
         """
         patches = self._patches
-        distances = patches.palette.squared_distances
-        likeness = appearance.bell(distances, _BROAD_WIDTH) + 1e-3 / (1 + 100 * distances) ** 2
-        densities = along(0, strokes.shades, likeness)
-        chances = densities / strokes.shades.sum(axis=1, keepdims=True)
-        chances /= chances.sum(axis=0)
-        doubts = 1 - (chances * _shares(strokes.shades)).sum(axis=1)
-        shares = patch_means(patches, chances)
         compact = np.ones(len(shares), np.float32)
         for label in np.delete(range(len(shares)), background):
             is_painted = strokes.patches[label] > 0
@@ -201,7 +221,9 @@ class Drafter:
         beliefs = softmax(scores)
         beliefs[:, painted] = held
         for _ in range(_ROUNDS):
-            beliefs = softmax((scores + self._support(self._weights, beliefs) * strength) / heat)
+            beliefs = softmax(
+                np.divide(scores + self._support(self._weights, beliefs) * strength, heat)
+            )
             beliefs[:, painted] = held
         is_joined, best = np.ones(scores.shape, bool), beliefs.max(axis=0)
         for label in np.delete(range(len(scores)), background):

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from delineo import terms
 from delineo.core.checks import counting, non_negative, real_array
-from delineo.core.errors import InputError
+from delineo.core.errors import InputError, warn
 from delineo.core.labels import labels_on
 from delineo.core.neighbourhood import Region
 from delineo.core.results import Segmentation
@@ -68,6 +68,8 @@ def grab_cut(
     owners, facts = _alternate(task, start, *cost)
     labels = np.zeros(scene.shape, np.uint8)
     labels[window] = (owners == _OBJECT) & (start > 0)
+    if not labels.any():
+        warn("nothing in the box stands out from around it: lower smoothness, or add a stroke")
     return result_on(scene, "grab-cut", labels, **facts)
 
 
@@ -76,7 +78,8 @@ def _marks(scene: Scene, box: Sequence[float], seeds: ArrayLike | None) -> tuple
     shape, corners = scene.image.spatial_shape, real_array("box", box).ravel()
     if len(corners) != 2 * len(shape) or not np.isfinite(corners).all():
         example = "z0 y0 x0 z1 y1 x1" if len(shape) == 3 else "y0 x0 y1 x1"
-        raise InputError(f"box is {corners.tolist()}: give the indices {example}")
+        hint = ", or channel_axis if one axis is colour" if len(shape) == 3 else ""
+        raise InputError(f"box is {corners.tolist()}: give the indices {example}{hint}")
     ends = np.sort(np.clip(np.rint(corners.reshape(2, -1)), 0, shape).astype(int), axis=0)
     if (ends[0] == ends[1]).any():
         raise InputError(f"box is {corners.tolist()}: it holds no pixel of the shape {shape}")

@@ -104,7 +104,8 @@ class PixelGraph:
 
     def _given(self) -> Field:
         task = self.task
-        given = real_array("weights", self.weights)  # type: ignore[arg-type]
+        assert self.weights is not None
+        given = real_array("weights", self.weights)
         count, shape = len(task.offsets), task.scene.shape
         if given.ndim < 2 or len(given) != count or squeezed(given.shape[1:]) != squeezed(shape):
             raise InputError(

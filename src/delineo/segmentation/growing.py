@@ -10,12 +10,14 @@ from delineo import solvers, terms
 from delineo.core.checks import non_negative, one_of
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene, sample
+from delineo.ops.layout import Nodes
 from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.forests import FLOOD_BYTES, flood_task
-from delineo.segmentation.graph import PixelGraph
 from delineo.segmentation.task import Task, Unsigned
 
 _LONE_TOLERANCE = 3.0
+_AROUND = 2  # pixels from a seed, within which the noise is measured
+_FAINTEST = 1e-3  # spreads: the noise of a flat image
 _ESTIMATES = 3  # of a region's statistics: from its seeds, and then from what it has grown to
 
 
@@ -68,7 +70,7 @@ def region_growing(
     ----------
     stop
         By "statistics", a pixel deviates from its region's mean, in the region's standard
-        deviations. By "edges", it deviates from its neighbour, in the image's typical differences.
+        deviations. By "edges", its gradient counts, in multiples of that around the seeds.
     """
     one_of("stop", stop, ("statistics", "edges"))
     scene = Scene.of(image, mask, spacing, channel_axis, FLOOD_BYTES)
@@ -77,13 +79,9 @@ def region_growing(
         tolerance = _LONE_TOLERANCE if task.count == 1 else math.inf
     elif tolerance != math.inf:
         tolerance = min(non_negative("tolerance", tolerance), 1e30) + 1e-6
-    if stop == "edges":
-        costs = PixelGraph(task, blur).costs()
-        owners = flood_task(task, costs, solvers.Rule.FOREST, limit=tolerance)
-    else:
-        features = terms.Features.of(scene, task.layout, non_negative("blur", blur))
-        owners = _by_statistics(task, features, tolerance)
-    return task.result(owners, converged=True)
+    features = terms.Features.of(scene, task.layout, non_negative("blur", blur))
+    grow = _to_edges if stop == "edges" else _by_statistics
+    return task.result(grow(task, features, tolerance), converged=True)
 
 
 def _sweep(task: Task, values: Field) -> Unsigned | None:
@@ -97,14 +95,38 @@ def _sweep(task: Task, values: Field) -> Unsigned | None:
     return keys.astype(np.uint8) & np.uint8((1 << task.count.bit_length()) - 1)
 
 
+def _to_edges(task: Task, features: "terms.Features", tolerance: float) -> Unsigned:
+    from scipy import ndimage  # slow to import
+
+    slopes = features.gradient()[np.newaxis]
+    factors = np.full((task.count, 1), 1 / max(np.median(slopes[0, _around(task)]), _FAINTEST))
+    costs = solvers.Deviations(slopes, *np.array([factors, 0 * factors], np.float32))
+    grown = flood_task(task, costs, solvers.Rule.FOREST, limit=tolerance)
+    # The pixels on both sides of an edge have a slope. Those on the near side belong.
+    faces = ndimage.generate_binary_structure(grown.ndim, 1)
+    return np.where(grown, grown, ndimage.grey_dilation(grown, footprint=faces))
+
+
+def _around(task: Task) -> Nodes:
+    """Pixels near some of the seeds. Elsewhere the noise may differ, or edges outweigh it."""
+    shape = task.scene.shape
+    some = task.seeds.pixels[sample(None, len(task.seeds.pixels), 256)]
+    cube = np.indices([2 * _AROUND + 1] * len(shape)).reshape(len(shape), 1, -1) - _AROUND
+    places = np.array(np.unravel_index(some, shape))[..., np.newaxis] + cube
+    pixels = np.unique(np.ravel_multi_index(tuple(places), shape, mode="clip"))
+    return task.layout.nodes(pixels if task.inside is None else pixels[task.inside.ravel()[pixels]])
+
+
 def _by_statistics(task: Task, features: "terms.Features", tolerance: float) -> Unsigned:
     nodes, owners = task.markers
-    # A click shows no spread, so a region is taken to vary at least as the image's noise does.
-    least = np.sqrt(0.5) / features.slopes(task.offsets)[0] / features.lengths(task.offsets)[0]
-    least /= np.sqrt(len(least))
+    # A click shows no spread, so a region is taken to vary at least as much as the noise does.
+    near = _around(task)
+    near = near[np.isin(near + 1, near)]
+    gaps = np.abs(features.values[:, near + 1] - features.values[:, near])
+    least = np.maximum(np.median(gaps, axis=1) if len(near) else 0, _FAINTEST / features.units)
     for _ in range(1 if tolerance == math.inf else _ESTIMATES):
         means, deviations = _moments(features.values[:, nodes], owners - 1, task.count)
-        factors = 1 / (np.maximum(deviations, least / 2) * np.sqrt(len(least)))
+        factors = 1 / (np.maximum(deviations, least) * np.sqrt(len(least)))
         costs = solvers.Deviations(features.values, *np.array([factors, means], np.float32))
         grown = flood_task(task, costs, solvers.Rule.FOREST, limit=tolerance)
         if tolerance < math.inf:

@@ -118,10 +118,8 @@ class LiveWire:
         sides = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1)
         reaches = _REACH * np.minimum(sides, np.roll(sides, -1))
         moved = [self._onto_edge(*each) for each in zip(corners, reaches, strict=True)]
-        return np.vstack(
-            [self.path(moved[index - 1], end)[1:] for index, end in enumerate(moved)]
-            + [moved[-1:]] * (not sides.any())
-        )
+        paths = [self.path(moved[index - 1], end)[1:] for index, end in enumerate(moved)]
+        return np.vstack([moved[-1], *paths])[: -1 if any(map(len, paths)) else None]
 
     def _onto_edge(self, corner: Points, reach: float) -> Points:
         low, high = np.maximum(corner - int(reach), 0), corner + int(reach) + 1

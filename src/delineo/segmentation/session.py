@@ -1,5 +1,6 @@
 """Segmenting by turns: paint, look, correct."""
 
+import dataclasses
 import inspect
 from typing import Any, NamedTuple
 
@@ -40,10 +41,10 @@ class Session:
 
     def __init__(self, image: ArrayLike, *, method: str = "auto", **options: Any) -> None:
         self._function, self._options = resolve(method, options)
-        self._image = as_image(image, self._options.pop("channel_axis", None))
+        self._given, self._image = image, as_image(image, self._options.get("channel_axis"))
         self._model = None
         if self._function is auto:
-            self._model = Model(self._image, options.get("mask"), options.get("spacing"), None)
+            self._model = Model(image, *map(options.get, ("mask", "spacing", "channel_axis")))
         self._seeds = np.zeros(self._image.spatial_shape, np.uint8)
         self._done: list[_Edit] = []
         self._undone: list[_Edit] = []
@@ -51,14 +52,20 @@ class Session:
 
     @property
     def result(self) -> Segmentation:
-        """Worked out when first asked for after an edit. If that fails, the edit still stands."""
+        """Worked out when first asked for after an edit. If that fails, the edit still stands.
+
+        The labels are a copy, and the other arrays are read-only.
+        """
         if self._result is None:
             if self._model is not None:
                 self._result = self._model.segment(self._seeds, self.smoothness)
             else:
                 seeds = self._seeds if self._seeds.any() else None
-                self._result = self._function(self._image, seeds, **self._options)
-        return self._result
+                self._result = self._function(self._given, seeds, **self._options)
+            for array in (self._result.confidence, self._result.probabilities):
+                if array is not None:
+                    array.flags.writeable = False
+        return dataclasses.replace(self._result, labels=self._result.labels.copy())
 
     @property
     def seeds(self) -> NDArray[Any]:
@@ -85,11 +92,11 @@ class Session:
         return self.result
 
     def add(self, where: Any, label: int) -> None:
-        """Paint, as ``seeds[where] = label`` does for any NumPy index."""
+        """Paint a list of points, or whatever ``seeds[where]`` is for another NumPy index."""
         self._paint(where, counting("label", label))
 
     def erase(self, where: Any) -> None:
-        """As ``seeds[where] = 0``."""
+        """`where` is as for `add`."""
         self._paint(where, 0)
 
     def undo(self) -> bool:
@@ -103,12 +110,19 @@ class Session:
     def _paint(self, where: Any, label: int) -> None:
         chosen = np.zeros(self._seeds.shape, bool)
         try:
+            if isinstance(where, list | np.ndarray) and (points := np.asarray(where)).ndim == 2:
+                where = where if points.dtype == bool else self._as_index(points)
             chosen[where] = True
-        except IndexError as error:
+        except (IndexError, ValueError) as error:
             raise InputError(f"where does not index the shape {chosen.shape}: {error}") from None
         pixels = np.flatnonzero(chosen)
         pixels = pixels[self._seeds.ravel()[pixels] != label]
         self._record(_Edit(pixels, np.full(len(pixels), label), self._options))
+
+    def _as_index(self, points: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+        if points.shape[1] != self._seeds.ndim:
+            raise IndexError(f"its points have {points.shape[1]} indices each")
+        return tuple(points.T)
 
     def _record(self, edit: _Edit) -> None:
         if len(edit.pixels) or edit.options is not self._options:

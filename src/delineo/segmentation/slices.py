@@ -39,12 +39,18 @@ def slice_by_slice(
     if seeds is not None and by_seeds_alone:
         strokes = Seeds.of(scene, seeds)
         strokes.require_some(scene)
-        inside, unreached = cut_off(scene, strokes, scene.parts(within=axis), "the slices")
+        inside, unreached = cut_off(
+            scene,
+            strokes,
+            scene.parts(within=axis),
+            "no stroke in their own slice is joined to them",
+        )
     stacks["mask"] = np.ones(scene.shape, bool) if inside is None else inside
     options |= {"spacing": np.delete(scene.geometry.spacing, axis), "channel_axis": 0}
 
     name, labels = method.__name__.replace("_", "-"), np.zeros(scene.shape, np.uint8)
-    converged, highest = True, 0
+    converged, highest, facts = True, 0, {}
+    sure = np.zeros(scene.shape, np.float32)
     for index in range(scene.shape[axis]):
         report(f"Slice {index + 1} of {scene.shape[axis]}")
         at = (..., index) + (slice(None),) * (2 - axis)
@@ -54,16 +60,19 @@ def slice_by_slice(
         ids = np.setdiff1d(own["seeds"][own["mask"]], 0) if by_seeds_alone else np.zeros(0)
         if len(ids) == 1 and name != "region-growing":
             found = own["mask"] * ids[0]
+            sure[at] = own["seeds"] > 0
         else:
             with progress(lambda _: None):
                 result = method(scene.channels[at], **options | own)
             found, converged = result.labels, converged and result.converged is not False
+            if result.confidence is not None:
+                sure[at], facts["confidence"] = result.confidence, sure
         if seeds is None and name == "watershed":  # its ids start afresh in each slice
             found = (found + np.int64(highest)) * (found > 0)
         highest = max(highest, int(found.max()))
         labels = labels.astype(np.min_scalar_type(highest), copy=False)
         labels[at] = found
-    return result_on(scene, name, labels, converged=converged, unreached=unreached)
+    return result_on(scene, name, labels, converged=converged, unreached=unreached, **facts)
 
 
 def _stacks(scene: Scene, seeds: ArrayLike | None, options: dict[str, Any]) -> dict[str, Any]:

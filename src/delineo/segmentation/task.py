@@ -53,7 +53,9 @@ class Task:
         if scene.valid is None:
             return cls(method, scene, offsets, strokes, None, None, 0)
         parts = scene.parts(diagonal=len(offsets) > len(scene.shape))
-        reached = cut_off(scene, strokes, parts, "the mask or missing values")
+        reached = cut_off(
+            scene, strokes, parts, "the mask or missing values cut them off from every seed"
+        )
         return cls(method, scene, offsets, strokes, None, *reached)
 
     @classmethod
@@ -116,12 +118,13 @@ class Task:
         return owners
 
     def seeds_alone(self) -> Segmentation:
-        return self.result(self.seed_owners(), converged=True)
+        owners = self.seed_owners()
+        return self.result(owners, confidence=(owners > 0).astype(np.float32), converged=True)
 
     def result(self, owners: NDArray[Any], **facts: Any) -> Segmentation:
         """From owners in the scene's shape. Pixels that are not inside get 0."""
         ids = np.insert(self.seeds.ids, 0, 0)
-        labels: Unsigned = np.empty(owners.shape, ids.dtype)
+        labels: Unsigned = np.empty_like(owners, ids.dtype, order="C")
         is_plain = int(ids[-1]) == self.count
 
         def fill(rows: slice) -> None:
@@ -169,7 +172,7 @@ def cut_off(scene: Scene, seeds: Seeds, parts: Unsigned, cause: str) -> tuple[Ma
     reached = is_seeded[parts]
     unreached = int(np.count_nonzero(parts) - np.count_nonzero(reached))
     warn(
-        f"{unreached:,} pixels are unreached, as {cause} cut them off from every seed: "
+        f"{unreached:,} pixels are unreached, as {cause}: "
         "they are labelled 0, so paint a stroke there to include them"
     )
     return reached, unreached

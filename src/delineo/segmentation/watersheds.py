@@ -131,9 +131,15 @@ class Hierarchy:
         return self._merges
 
 
-def _scene(image: ArrayLike, relief: ArrayLike | None, *options: Any) -> Scene:
+def _scene(
+    image: ArrayLike,
+    relief: ArrayLike | None,
+    mask: ArrayLike | None,
+    spacing: ArrayLike | None,
+    channel_axis: int | None,
+) -> Scene:
     """A relief's missing values are left out, like the image's."""
-    scene = Scene.of(image, *options, FLOOD_BYTES)  # type: ignore[call-arg]
+    scene = Scene.of(image, mask, spacing, channel_axis, FLOOD_BYTES)
     if relief is None or relief is image:
         return scene
     return scene.without_non_finite(_on_grid(scene, relief)[np.newaxis])

@@ -84,7 +84,7 @@ def settle(
             else (gain, np.float32(_SURE))
         )
         step = functools.partial(_round, duels, weights, layout.strides, gain, *tally, now, then)
-        parallel_map(lambda span, step=step: step(*span), pieces)  # type: ignore[misc]
+        parallel_map(step, pieces)
         now, then = then, now
     leads, sureness = np.empty(layout.shape, np.float32), layout.pixels(now.sureness)
     lift = (np.newaxis,) * (3 - leads.ndim)
@@ -125,11 +125,10 @@ def _round(
     cap: np.float32,
     now: _Beliefs,
     then: _Beliefs,
-    start: int,
-    stop: int,
+    span: tuple[int, int],
 ) -> None:
     zero = np.int16(0)
-    for node in range(start, stop):
+    for node in range(span[0], span[1]):
         one, two, says = duels.first[at(node)], duels.second[at(node)], zero
         for axis in range(len(strides)):
             for side in range(2):

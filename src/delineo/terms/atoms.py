@@ -69,20 +69,17 @@ def two_best(
     and none at the `idle` share of it.
     """
     atoms, keys = patches.atoms, claims.keys
-    costs = [np.minimum(each.max(axis=0) - each, _DEAREST) * steps for each in (table, field)]
-    whole = [
-        np.rint(each).astype(np.int32) for each in (*costs, np.minimum(stakes, _DEAREST) * steps)
-    ]
+
+    def whole(costs: Field) -> Integers:
+        return np.rint(np.minimum(costs, _DEAREST) * steps).astype(np.int32)
+
+    costs = whole(table.max(axis=0) - table), whole(field.max(axis=0) - field), whole(stakes)
     ranked = np.zeros((len(atoms.sizes), 2), np.int32)
-    parallel_map(
-        lambda span: _rank(atoms, *whole, *span, ranked),  # type: ignore[call-arg]
-        _pieces(patches),
-    )
+    parallel_map(lambda span: _rank(atoms, *costs, *span, ranked), _pieces(patches))
     ranked[0] = 0
     first, second = np.empty((2, len(keys)), np.uint8)
     odds = np.empty(len(keys), np.int16)
     ramp = np.float32(idle * claims.strongest), np.float32(1 / ((1 - idle) * claims.strongest))
-
     behind = np.float32(_BEHIND * steps)
 
     def spread(span: tuple[int, int]) -> None:

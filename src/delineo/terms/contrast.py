@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.core.neighbourhood import Offset
+from delineo.core.neighbourhood import Offset, neighbour_offsets
 from delineo.core.scene import Field, Scene, sample
 from delineo.ops.layout import Layout
 from delineo.runtime.jit import at, kernel
@@ -40,7 +40,8 @@ class Features:
 
     def slopes(self, offsets: Sequence[Offset]) -> Field:
         """The (offset, channel) factors that turn differences into slopes, in typical slopes."""
-        factors = self.units / self.lengths(offsets)[:, np.newaxis]
+        runs = np.linalg.norm(np.multiply(offsets, self._runs()), axis=1).astype(np.float32)
+        factors = self.units / runs[:, np.newaxis]
         return np.asarray(factors / np.float32(self._typical(offsets, factors)))
 
     def extent(self) -> float:
@@ -54,13 +55,25 @@ class Features:
         """Its magnitude by central differences, in spreads a pixel. Walls add nothing to it."""
         layout, valid = self.layout, self.scene.valid
         is_real = layout.spread(True if valid is None else valid, False, bool)
-        factors = self.units / (2 * np.array(self.scene.spacing, np.float32)[:, np.newaxis])
+        factors = self.units / (2 * self._runs()[:, np.newaxis])
         out, strides = np.zeros(layout.size, np.float32), np.array(layout.strides)
         parallel_map(
             lambda span: _gradient(self.values, is_real, strides, factors, *span, out),
             spans(layout.margin, layout.size - layout.margin, 1 << 15),
         )
         return out
+
+    def _runs(self) -> Field:
+        """The spacing, as far as the image bears it out. Noise and sharp edges are no larger along
+        a coarse axis, and dividing them by its spacing would let every flood leak along it.
+        """
+        spacing = np.array(self.scene.spacing, np.float32)
+        if spacing.min() == spacing.max():
+            return spacing
+        axes = neighbour_offsets(len(spacing))
+        typical = np.array([self._typical([axis], self.units[np.newaxis]) for axis in axes])
+        ratios = np.clip(typical / typical[spacing.argmin()], 1, spacing / spacing.min())
+        return np.asarray(spacing.min() * ratios, np.float32)
 
     def _typical(self, offsets: Sequence[Offset], factors: Field) -> float:
         """The root mean square, little swayed by padding or outliers."""

@@ -53,8 +53,8 @@ def edges_left(mesh: Mesh) -> tuple[Integers, Integers, Integers, Floats]:
 
 def solve_core(mesh: Mesh, values: Floats) -> bool:
     """Turn the (node, label) sources of what is left into chances. False if that fell short."""
-    core, *edges = edges_left(mesh)
-    level = Level(from_edges(*edges, mesh.ground[core].astype(np.float32)))  # type: ignore[call-arg, arg-type]
+    core, tails, heads, weights = edges_left(mesh)
+    level = Level(from_edges(tails, heads, weights, mesh.ground[core].astype(np.float32)))
     sources, chances = values[core].T, np.zeros((values.shape[1], len(core)), np.float32)
     *labels, last = np.flatnonzero(sources.any(axis=1))
     converged = True
