@@ -127,13 +127,21 @@ print("done")
 
 
 def test_kernels_stay_in_bounds():
-    tests = ("maxflow/test_exact.py", "maxflow/test_edits.py", "segmentation/test_pitfalls.py")
+    tests = (
+        "maxflow/test_exact.py",
+        "maxflow/test_edits.py",
+        *(f"segmentation/test_{name}.py" for name in ("pitfalls", "family", "session")),
+    )
     paths = [str(PROJECT / "tests" / name) for name in tests]
     assert " passed" in python(
         "-m", "pytest", "-qx", *paths, "-k", "not 0.37", NUMBA_BOUNDSCHECK="1"
     )
 
 
-def test_kernels_also_run_interpreted():
-    path = str(PROJECT / "tests/maxflow/test_exact.py")
-    assert " passed" in python("-m", "pytest", "-qx", path, "-k", "brute", NUMBA_DISABLE_JIT="1")
+@pytest.mark.parametrize(
+    ("name", "tests"),
+    [("maxflow/test_exact.py", "brute"), ("segmentation/test_pitfalls.py", "eight_bit or single")],
+)
+def test_kernels_also_run_interpreted(name, tests):
+    path = str(PROJECT / "tests" / name)
+    assert " passed" in python("-m", "pytest", "-qx", path, "-k", tests, NUMBA_DISABLE_JIT="1")

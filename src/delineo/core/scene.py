@@ -47,7 +47,7 @@ class Scene:
     ) -> Self:
         """Check the arguments, and that a method that needs `bytes_per_pixel` more would fit."""
         report("Preparing the image")
-        missing = np.ma.getmask(image) if np.ma.isMaskedArray(image) else np.ma.nomask  # type: ignore[arg-type]
+        missing = np.ma.getmask(image) if np.ma.isMaskedArray(image) else np.ma.nomask
         image = as_image(image, channel_axis)
         geometry = image.geometry.with_spacing(spacing)
         channels = image.channels

@@ -29,13 +29,15 @@ _BROAD_TAIL = 0.0026
 _LENT = 11.0  # pixels
 _LENT_WIDTH = 0.6
 _FROM_CLAIMS = 0.18  # beside the strokes' 1
-_FROM_DRAFT = 6.0
+_FROM_DRAFT = 3.5
 _DRAFT_FADING = 1.5  # the power of the share of the image that no stroke claims
 _PLACES_FADING = 0.26
-_AS_PAINTED = 0.23
+_AS_PAINTED = 0.1
 _PAINTED_NEARNESS = 1.8
-_SUREST_PATCH = 1.2
+_SUREST_PATCH = 1.6
 _SUREST_PIXEL = 5.5
+_TERRITORY = 15.0
+_RIVALRY_POWER = 3.0
 _LOOKS = 0.84
 
 # One object or many?
@@ -75,6 +77,7 @@ class Strokes(NamedTuple):
     shades: Field  # (label, shade)
     patches: Field  # (label, patch)
     claimed: Field  # (label, shade): by their flood, in shares of the image
+    territory: Field  # (label, patch): likewise, in shares of the patch
 
 
 class Verdict(NamedTuple):
@@ -111,7 +114,7 @@ class Drafter:
         distances = patches.palette.squared_distances
         width = appearance.bandwidth(strokes.shades, patches.palette, _WIDTH)
         tail = np.exp(-np.minimum(np.sqrt(distances) / _TAIL_WIDTH, 60))
-        likeness = appearance.bell(distances, width) + _TAIL_HEIGHT * tail
+        likeness = np.add(appearance.bell(distances, width), _TAIL_HEIGHT * tail, dtype=np.float32)
         trusted = strokes.shades * appearance.trust(strokes.shades, distances)
         known = _shares(trusted) + _shares(strokes.claimed) * (_FROM_CLAIMS * overall)
         looks = _log_odds(_shares(known), likeness)
@@ -123,8 +126,12 @@ class Drafter:
         nearness *= firmness
         nearness[background] *= _BACKGROUND_NEARNESS
 
+        # Claims can be trusted as far as the background was painted on the objects' look-alikes.
+        rivalry = float(_shares(trusted)[background] @ (1 - softmax(looks)[background]))
+        territory = strokes.territory * (_TERRITORY * overall * rivalry**_RIVALRY_POWER)
+
         def guess(evidence: Field, nearness: Field) -> Field:
-            scores = self._sizes * (_LOOKS * np.maximum(evidence, least) + nearness)
+            scores = self._sizes * (_LOOKS * np.maximum(evidence, least) + nearness + territory)
             joined, pull = self._settle(scores, strokes, smoothness, compact, background)
             pull *= _PIXEL_COUPLING * firmness.mean()
             return np.asarray(_PIXEL_NEARNESS * nearness + pull + joined)
@@ -146,12 +153,12 @@ class Drafter:
         return strokes._replace(shades=strokes.shades + _LENT * _shares(lent))
 
     def _first_look(self, strokes: Strokes) -> tuple[Field, Field]:
-        """By looks alone: each label's share of each patch, and of its strokes that it would lose."""
+        """By looks alone: each label's share of each patch, and of its strokes the share lost."""
         distances = self._patches.palette.squared_distances
         likeness = appearance.bell(distances, _BROAD_WIDTH) + _BROAD_TAIL / (
             1 + distances / _BROAD_WIDTH**2
         )
-        chances = along(0, _shares(strokes.shades), likeness)
+        chances = along(0, _shares(strokes.shades), likeness.astype(np.float32))
         chances /= chances.sum(axis=0)
         doubts = 1 - (chances * _shares(strokes.shades)).sum(axis=1)
         return patch_means(self._patches, chances), doubts

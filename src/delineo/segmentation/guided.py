@@ -12,7 +12,7 @@ from delineo.segmentation.draft import Drafter, Strokes
 from delineo.segmentation.task import Task, Unsigned
 from delineo.solvers.mean_field import STEPS, Duels, settle, softmax
 from delineo.solvers.seeded.sweeps import OWNER_BITS, Sweeps
-from delineo.terms.atoms import Claims, claimed_shades, two_best
+from delineo.terms.atoms import Claims, claimed, two_best
 from delineo.terms.palette import SIZE
 from delineo.terms.patches import Patches, decorrelated
 
@@ -54,7 +54,7 @@ class Guide:
         strokes = Strokes(
             _count(task, patches.atoms.shades[atoms], SIZE),
             _count(task, patches.atoms.patches[atoms], patches.lattice.size),
-            claimed_shades(patches, claims, task.count),
+            *claimed(patches, claims, task.count),
         )
         looks, places, compactness = self._drafter.draft(strokes, smoothness)
         stakes = _stakes(looks, strokes.claimed)
@@ -84,10 +84,10 @@ class Guide:
         return claims
 
 
-def _stakes(looks: Field, claimed: Field) -> Field:
+def _stakes(looks: Field, table: Field) -> Field:
     """A label is held to its own claim as firmly as its look-alikes elsewhere outweigh that."""
-    elsewhere = (softmax(looks) * (claimed.sum(axis=0) - claimed)).sum(axis=1)
-    ratios = np.maximum(elsewhere, 0) / (claimed.sum(axis=1) + 1e-9)
+    elsewhere = (softmax(looks) * (table.sum(axis=0) - table)).sum(axis=1)
+    ratios = np.maximum(elsewhere, 0) / (table.sum(axis=1) + 1e-9)
     return np.asarray(np.minimum(_LEAST_STAKE + _STAKE * ratios**_STAKE_POWER, _MOST_STAKE))
 
 

@@ -135,7 +135,7 @@ def _round(
                 edge = node - side * strides[axis]
                 other = at(edge + (1 - side) * strides[axis])
                 owner, sure = now.owners[other], now.sureness[other]
-                say = np.int16(np.uint16(sure * weights[axis, at(edge)]) >> _SPARE_BITS)
+                say = np.int16(np.uint16(np.uint16(sure) * weights[axis, at(edge)]) >> _SPARE_BITS)
                 says = np.int16(says + (say if owner == one else zero))
                 says = np.int16(says - (say if owner == two else zero))
         total = np.float32(duels.odds[at(node)]) + gain * np.float32(says)

@@ -44,13 +44,23 @@ def expected_shades(patches: Patches, likelihoods: Field, priors: Field) -> Fiel
     return np.asarray(np.sum(parallel_map(count, _pieces(patches)), axis=0))
 
 
-def claimed_shades(patches: Patches, claims: Claims, count: int) -> Field:
-    """The table of each label's claims, which add up to 1 if all pixels are seeds."""
+def claimed(patches: Patches, claims: Claims, count: int) -> tuple[Field, Field]:
+    """The labels' claims, from a sample: a table in shares of the image, and a field in shares of
+    each patch. Each adds up to 1 if all pixels are seeds.
+    """
     picks = slice(None, None, len(claims.keys) // _SAMPLES | 1)
     keys, atoms = claims.keys[picks], patches.atoms.of_pixels[picks]
-    cells = (keys & (1 << claims.bits) - 1) * SIZE + patches.atoms.shades[atoms]
-    table = np.bincount(cells, keys >> claims.bits, (count + 1) * SIZE)[SIZE:].reshape(count, SIZE)
-    return np.asarray(table / (claims.strongest * max(int(np.count_nonzero(atoms)), 1)), np.float32)
+    owners, strengths = keys & (1 << claims.bits) - 1, (keys >> claims.bits) / claims.strongest
+
+    def sums(kinds: NDArray[Any], size: int) -> Field:
+        totals = np.bincount(owners * size + kinds, strengths, (count + 1) * size)
+        return totals[size:].reshape(count, size).astype(np.float32)
+
+    homes, size = patches.atoms.patches[atoms], patches.lattice.size
+    table, field = sums(patches.atoms.shades[atoms], SIZE), sums(homes, size)
+    table /= max(int(np.count_nonzero(atoms)), 1)
+    field /= np.maximum(np.bincount(homes, minlength=size), 1)
+    return table, field
 
 
 def two_best(

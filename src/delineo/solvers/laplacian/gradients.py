@@ -13,7 +13,7 @@ from delineo.runtime.threads import parallel_map, spans
 from delineo.solvers.laplacian.networks import Doubles, Floats
 
 # The error can be so many times the preconditioned residual, or the last step.
-_PER_HINT, _PER_STEP = 5, 1.5
+_PER_HINT, _PER_STEP = 6, 2
 _CHUNK = 1 << 17
 
 
