@@ -12,12 +12,14 @@ from benchmarks.harness import heading, measure, row
 from benchmarks.strokes import thin_strokes
 
 _VOLUMES = ("cement", "brain MRI", "neutron scan")
+_LEFT_OUT = ("voronoi", "grab-cut", "spanning-forest", "region-growing")  # of the table of Dice
 
 
 def _cases(side=128, names=_VOLUMES):
     """Lines through the darker and the brighter part; the image as stored, and in floats."""
     for name in names:
         volume = problems.cube(name, side)
+        volume = volume.astype(volume.dtype.name)  # DIPlib refuses a stated byte order
         smooth = ndimage.gaussian_filter(volume.astype(np.float32), 1.5)
         truth = np.uint8(1) + (smooth > np.percentile(smooth, 60))
         dithered = volume + np.random.default_rng(0).random(volume.shape, np.float32)
@@ -156,7 +158,7 @@ def strokes_and_boxes():
 
 
 def quality():
-    methods = [name for name in dl.segmentation.SEEDED if name not in ("voronoi", "grab-cut")]
+    methods = [name for name in dl.segmentation.SEEDED if name not in _LEFT_OUT]
     heading("Mean Dice", "set", "cases", "painted", *methods, "itk-growcut")
     for name, load in scenes.SETS.items():
         cases = list(load())
