@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 
 import delineo as dl
@@ -48,4 +49,5 @@ if __name__ == "__main__":
         results = {method: dl.segment(image, seeds, method=method) for method in METHODS}
         scan = image if isinstance(image, dl.Image) else dl.Image(image)
         labels = {method: result.labels for method, result in results.items()}
-        dl.write(DOCS / f"{name}.jpg", draw_comparison(scan, scan.geometry, seeds, labels))
+        picture = Image.fromarray(draw_comparison(scan, scan.geometry, seeds, labels).data)
+        picture.save(DOCS / f"{name}.jpg", quality=60, subsampling=0)

@@ -132,17 +132,16 @@ def power():
 def strokes_and_boxes():
     import cv2
 
-    def by_opencv(image, seeds, box=None, unmarked=cv2.GC_PR_BGD):
+    def by_opencv(image, seeds, box=None):
         cv2.setRNGSeed(0)
-        marks = np.array([unmarked, cv2.GC_BGD, cv2.GC_FGD], np.uint8)[seeds]
+        marks = np.array([cv2.GC_PR_BGD, cv2.GC_BGD, cv2.GC_FGD], np.uint8)[seeds]
         rect = None if box is None else [box[1], box[0], box[3] - box[1], box[2] - box[0]]
         mode = cv2.GC_INIT_WITH_MASK if box is None else cv2.GC_INIT_WITH_RECT
         return cv2.grabCut(image.data, marks, rect, None, None, 5, mode)[0] & 1 == 1
 
     calls = {
         "auto, from strokes": lambda image, seeds, _: dl.segment(image, seeds).labels == 2,
-        "OpenCV, from strokes, the rest likely background": lambda i, s, _: by_opencv(i, s),
-        "OpenCV, the rest likely object": lambda i, s, _: by_opencv(i, s, None, cv2.GC_PR_FGD),
+        "OpenCV, from strokes": lambda i, s, _: by_opencv(i, s),
         "grab-cut, from a box": lambda image, _, box: dl.segment(image, box=box).labels == 1,
         "OpenCV, from a box": by_opencv,
     }
