@@ -169,8 +169,9 @@ def quality():
         ]
         if name.startswith("brain tissues"):
             scores.append(np.mean([scenes.mean_dice(_itk_grow_cut(i, s), t) for i, s, t in cases]))
+        cells = [f"{each:.3f}" for each in scores] + [""] * (len(methods) + 1 - len(scores))
         painted = np.mean([np.mean(seeds > 0) for _, seeds, _ in cases])
-        row(name, len(cases), f"{painted:.2%}", *(f"{each:.3f}" for each in scores))
+        row(name, len(cases), f"{painted:.2%}", *cells)
 
 
 def session():

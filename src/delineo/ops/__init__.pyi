@@ -1,3 +1,2 @@
-from .layout import Layout as Layout
 from .ordering import ascending as ascending
 from .unionfind import components as components

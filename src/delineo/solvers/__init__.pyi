@@ -1,7 +1,6 @@
 from .maxflow.graph import Graph as Graph
 from .maxflow.grid import Grid as Grid
 from .maxflow.grid import mincut as mincut
-from .potts import potts_on_graph as potts_on_graph
 from .potts import potts_on_grid as potts_on_grid
 from .seeded.basins import Merges as Merges
 from .seeded.basins import draw_lines as draw_lines
@@ -12,7 +11,6 @@ from .seeded.costs import Deviations as Deviations
 from .seeded.costs import Listed as Listed
 from .seeded.costs import differences as differences
 from .seeded.costs import tabulate as tabulate
-from .seeded.flood import Flood as Flood
 from .seeded.flood import Rule as Rule
 from .seeded.flood import flood as flood
 from .seeded.plateaus import flood_plateaus as flood_plateaus
