@@ -59,9 +59,8 @@ class Scene:
         channels = channels.reshape(len(channels), *shape)
         valid = None if mask is None else mask_on(image, "mask", mask).reshape(shape)
         if missing.any():
-            is_there = ~Image(missing, channel_axis=image.channel_axis).channels.any(
-                axis=0
-            ).reshape(shape)
+            by_channel = Image(missing, channel_axis=image.channel_axis).channels
+            is_there = ~by_channel.any(axis=0).reshape(shape)
             valid = np.ascontiguousarray(is_there if valid is None else valid & is_there)
         valid, non_finite = _without_non_finite(channels, valid)
         logs = np.log(geometry.spacing)[np.greater(image.spatial_shape, 1) | (shape == (1,))]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.runtime.jit import at, kernel
+from delineo.runtime.jit import at, kernel, pointwise, wide
 from delineo.runtime.threads import parallel_map, spans
 
 Order = NDArray[np.int32]
@@ -59,6 +59,12 @@ def grouped(keys: NDArray[Any], count: int) -> tuple[Order, Order]:
     for piece in pieces:
         _deal(keys, *piece, bounds[1:], order)
     return order, bounds[:-1]
+
+
+@pointwise
+def unmarked(entry: int) -> int:
+    """A number that may have been complemented to mark it, as it was."""
+    return wide(entry) ^ wide(entry) >> 63
 
 
 def _as_integers(values: NDArray[Any]) -> NDArray[np.signedinteger[Any]]:

@@ -47,14 +47,15 @@ def grab_cut(
         The indices y0 x0 y1 x1, or z0 y0 x0 z1 y1 x1, with the ends left out as in a slice. The
         object inside is labelled 1 and the rest 0. Seeds of id 1 are object, and others are not.
     """
-    cost = non_negative("smoothness", smoothness), counting("iterations", iterations)
+    smoothness = non_negative("smoothness", smoothness)
+    iterations = counting("iterations", iterations)
     scene = Scene.of(image, mask, spacing, channel_axis, 55)
     if box is None:
         task = Task.of("grab-cut", scene, seeds, None, rounder(scene))
         if task.is_all_seeded():
             return task.seeds_alone()
         require_few_labels(task)
-        owners, facts = _alternate(task, task.seed_owners(), *cost)
+        owners, facts = _alternate(task, task.seed_owners(), smoothness, iterations)
         return task.result(owners, **facts)
 
     marks, window = _marks(scene, box, seeds)
@@ -65,7 +66,7 @@ def grab_cut(
         raise InputError("box leaves no background to learn from: make it smaller, or paint some")
     if not (start == _OBJECT).any():
         raise InputError("box holds no pixel to segment: check it against the mask and the seeds")
-    owners, facts = _alternate(task, start, *cost)
+    owners, facts = _alternate(task, start, smoothness, iterations)
     labels = np.zeros(scene.shape, np.uint8)
     labels[window] = (owners == _OBJECT) & (start > 0)
     if not labels.any():

@@ -47,7 +47,7 @@ class PixelGraph:
         return solvers.differences(features.values, factors, lengths * (per_length or 0))
 
     def cost_table(self) -> Field:
-        """A row for each offset, and for each class if there are any. No edge is infinite."""
+        """A row for each offset, and for each class if any. Infinite where there is no edge."""
         table = solvers.tabulate(self.costs(), self.task.steps)
         self._cut_walls(table, np.inf)
         return table if self.task.classes is None else np.vstack([table, self.class_costs()])

@@ -20,8 +20,8 @@ from delineo.terms.patches import Patches, decorrelated
 _UNITS = 1 << 14  # in a spread
 _REACH = 0.8  # spreads of contrast, after which a stroke has no claim
 _PER_EXTENT = 0.15  # what it spends in crossing a flat image
-_STAKE = 5.2  # in log odds, of a label that has a tenth of the strokes
-_STAKE_POWER = 0.77  # the less a label is painted, the less it may stray
+_STAKE = 5.2  # in log odds, of a label with as much look-alike elsewhere as it claims
+_STAKE_POWER = 0.77
 _LEAST_STAKE = 0.99
 _MOST_STAKE = 50.0
 _IDLE = 0.9  # among many like objects, the share of its strength at which a claim is nothing

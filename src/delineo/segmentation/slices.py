@@ -62,6 +62,8 @@ def slice_by_slice(
             found = own["mask"] * ids[0]
             sure[at] = own["seeds"] > 0
         else:
+            if own["mask"].all():
+                del own["mask"]  # or the method would search it for parts again
             with progress(lambda _: None):
                 result = method(scene.channels[at], **options | own)
             found, converged = result.labels, converged and result.converged is not False

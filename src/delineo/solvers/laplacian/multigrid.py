@@ -1,5 +1,6 @@
 """The K-cycle of Notay and Vassilevski (2008), on sparse networks."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,15 @@ class Correction:
         self._twice = credit >= _WORTH_TWO_VISITS
         self._level = Level(coarse, 1 if self._twice else credit) if len(coarse.ground) else None
 
+    @cached_property
+    def _vectors(self) -> Doubles:
+        """Made late, once the memory for building is free again."""
+        assert self._level is not None
+        return np.zeros((5, len(self._level.net.ground) + 1))
+
     def add(self, residual: Doubles, guess: NDArray[Any]) -> None:
         if (level := self._level) is None:
             return
-        if not hasattr(self, "_vectors"):  # late, once the memory for building is free again
-            self._vectors = np.zeros((5, len(level.net.ground) + 1))
         wanted, first, left, second, left_again = self._vectors
         _restrict(self.groups, residual, wanted)
         level.cycle(wanted, first, left)

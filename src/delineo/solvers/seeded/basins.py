@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delineo.ops.layout import Layout, Nodes
-from delineo.ops.ordering import Order
+from delineo.ops.ordering import Order, unmarked
 from delineo.ops.unionfind import find
 from delineo.runtime.jit import at, kernel, pointwise, prefetch, wide
 from delineo.runtime.reporting import report
@@ -77,8 +77,7 @@ def draw_lines(owners: Owners, steps: Steps, order: Order, keep: Nodes) -> None:
 
 @pointwise
 def _node(order: Order, place: int) -> int:
-    entry = wide(order[at(place)])
-    return entry ^ entry >> 63
+    return unmarked(order[at(place)])
 
 
 @pointwise

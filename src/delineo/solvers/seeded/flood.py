@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delineo.ops.layout import Layout, Nodes
+from delineo.ops.ordering import unmarked
 from delineo.ops.queue import BATCH, LOW_BITS, Integers, Queue, empty_queue, put, take, with_room
 from delineo.runtime.jit import at, kernel, lowest_bit, pointwise, prefetch, wide
 from delineo.runtime.reporting import report
@@ -183,7 +184,7 @@ def _relax(
             _warn_cache(state, costs, steps, wide(batch[slot]))
         for slot in range(open_):
             node = wide(batch[slot])
-            key = _size(wide(keys[at(node)]))
+            key = unmarked(keys[at(node)])
             keys[at(node)], so_far, owner = ~key, np.int32(key).view(np.float32), owners[at(node)]
             for way in range(len(steps)):
                 other = node + steps[way]
@@ -191,20 +192,15 @@ def _relax(
                 cost = so_far + step if adds else min(so_far / max(_ONE - step, _WEAKEST), _HUGE)
                 offer = wide(np.float32(cost).view(np.int32))
                 sources[at(wins)], targets[at(wins)], offers[at(wins)] = owner, other, offer
-                wins += offer < _size(wide(keys[at(other)]))
+                wins += offer < unmarked(keys[at(other)])
         for slot in range(wins):
             target, was = wide(targets[slot]), wide(keys[at(targets[slot])])
-            if offers[slot] < _size(was):
+            if offers[slot] < unmarked(was):
                 keys[at(target)], owners[at(target)] = offers[slot], sources[slot]
                 put(queue, target, wide(offers[slot]), slack)
                 repeats += was < 0
         done += open_
     return repeats
-
-
-@pointwise
-def _size(key: int) -> int:
-    return key ^ key >> 63
 
 
 @pointwise

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from delineo.core.checks import require_memory
 from delineo.core.errors import InputError
 from delineo.ops.layout import Nodes
-from delineo.ops.ordering import Order, ascending
+from delineo.ops.ordering import Order, ascending, unmarked
 from delineo.ops.unionfind import find, join
 from delineo.runtime.jit import at, kernel, pointwise, prefetch, wide
 from delineo.runtime.reporting import report
@@ -151,8 +151,7 @@ def _advance(forest: _Forest, edges: _Edges, plateau: _Plateau, mesh: Mesh, by_c
 
 @pointwise
 def _ends(edges: _Edges, place: int) -> tuple[int, int, int]:
-    entry = wide(edges.order[at(place)])
-    entry ^= entry >> 63
+    entry = unmarked(edges.order[at(place)])
     kind = wide(np.uint32(entry) // np.uint32(edges.size))
     node = entry - kind * edges.size
     if kind < len(edges.steps):
