@@ -3,6 +3,8 @@
 import itertools
 
 import numpy as np
+from scipy import ndimage
+from skimage.filters import threshold_multiotsu
 
 import delineo as dl
 from benchmarks import problems
@@ -82,6 +84,16 @@ def nuclei(name, part=slice(None)):
         yield image, few_strokes(truth, {1: 3, 2: 3}, seed=100 + index, width=2), truth
 
 
+def phases(names=(("cement", 3), ("bone", 2), ("fibres", 2))):
+    """Against thresholds, as these have no truth. The ids start at 2, so every phase is scored."""
+    for name, count in names:
+        scan = dl.read(DATA / f"microct/{name}.tif")
+        smooth = ndimage.gaussian_filter(scan.data.astype(np.float32), 1)
+        truth = (2 + np.digitize(smooth, threshold_multiotsu(smooth, count))).astype(np.uint8)
+        yield scan, _touching_all(truth), truth
+        yield scan, few_strokes(truth, dict.fromkeys(range(2, 2 + count), 2), seed=100), truth
+
+
 SETS = {
     "photographs": photographs,
     "horses": horses,
@@ -93,4 +105,5 @@ SETS = {
     "lungs and hearts": lungs_and_hearts,
     "nuclei in 2D": lambda: nuclei("nuclei_2d", slice(1, None, 2)),
     "nuclei in 3D": lambda: nuclei("nuclei_3d"),
+    "micro-CT phases": phases,
 }

@@ -95,3 +95,9 @@ def test_scans(data, name, least):
     assert (
         np.mean([scenes.mean_dice(dl.segment(*case[:2]).labels, case[2]) for case in cases]) > least
     )
+
+
+def test_a_fine_phase_that_runs_through_the_whole_scan_is_kept(data):
+    for scan, seeds, truth in scenes.phases([("fibres", 2)]):
+        labels = dl.segment(scan, seeds).labels
+        assert min(dice(labels == n, truth == n) for n in (2, 3)) > 0.82

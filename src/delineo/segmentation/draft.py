@@ -46,6 +46,9 @@ _PIECES_POWER = 1.9
 _DOUBT_POWER = 7.6
 _SIZE_POWER = 0.74
 _LEAST_COMPACT = 0.23
+_NETWORK = 60.0  # the pieces that one counts for if it runs through every zone of the image
+_NETWORK_POWER = 20.0
+_ZONES = 4  # along each axis
 
 # Nearness to the strokes, along paths that cost so much for each extent of the image.
 _PER_LENGTH = 3.3
@@ -99,6 +102,7 @@ class Drafter:
         self._degrees = self._support(self._weights, np.ones((1, len(patches.sizes)), np.float32))
         self._touches = contacts.areas > _TOUCHING
         self._sizes = patches.sizes / patches.sizes[patches.sizes > 0].mean()
+        self._zones = _zones(patches)
 
     def draft(self, strokes: Strokes, smoothness: float) -> Verdict:
         """Label the patches by looks and nearness, learn the looks again from that, and repeat."""
@@ -182,7 +186,8 @@ class Drafter:
         """For each label, the belief that it is what was painted and not all that looks like it.
 
         That falls with the number of separate look-alikes that are about as large as a painted
-        one, unless other labels' strokes look the same.
+        one, or if the painted one runs through the whole image, as a phase does; unless other
+        labels' strokes look the same.
         """
         patches = self._patches
         compact = np.ones(len(shares), np.float32)
@@ -192,10 +197,18 @@ class Drafter:
             roots = self._pieces(is_like)
             masses = np.bincount(roots, np.maximum(shares[label], 0.5) * patches.sizes * is_like)
             count = (np.minimum(masses / masses[roots[is_painted]].max(), 1) ** _SIZE_POWER).sum()
-            odds = (count / _MANY) ** _PIECES_POWER * max(1 - doubts[label], 0) ** _DOUBT_POWER
+            is_joined = is_like & (np.bincount(roots[is_painted], minlength=len(roots)) > 0)[roots]
+            distinct = max(1 - doubts[label], 0)
+            count += _NETWORK * (self._reach(is_joined) ** 2 * distinct) ** _NETWORK_POWER
+            odds = (count / _MANY) ** _PIECES_POWER * distinct**_DOUBT_POWER
             compact[label] = 1 / (1 + odds)
         compact[background] = compact.min()
         return np.asarray(np.sqrt(compact * compact.min()))
+
+    def _reach(self, members: Mask) -> float:
+        """The share of the image that lies in zones with some of these patches."""
+        is_reached = np.bincount(self._zones, members) > 0
+        return float(self._sizes[is_reached[self._zones]].sum() / self._sizes.sum())
 
     def _nearness(self, strokes: Strokes, chances: Field, background: int) -> Field:
         """From the ratios of the labels' geodesic distances (Bai and Sapiro, 2009)."""
@@ -251,6 +264,12 @@ class Drafter:
         roots = np.arange(len(members), dtype=np.int32)
         join_on_lattice(members, self._touches, self._patches.steps, roots)
         return roots
+
+
+def _zones(patches: Patches) -> NDArray[np.intp]:
+    shape = patches.lattice.shape
+    steps = np.ix_(*(np.arange(size) * _ZONES // size for size in shape))
+    return patches.lattice.spread(np.ravel_multi_index(steps, (_ZONES,) * len(shape)), 0, np.intp)
 
 
 def _shares(counts: Field) -> Field:
