@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import cuts, seeded, segmenting
+from benchmarks import cuts, labelling, seeded, segmenting
 from benchmarks.harness import DATA
 
 SUITES = {
@@ -24,6 +24,9 @@ SUITES = {
         seeded.strokes_and_boxes,
         seeded.quality,
         seeded.session,
+        labelling.moves,
+        labelling.qpbo,
+        labelling.uai,
         segmenting.end_to_end,
         segmenting.start_up,
     )

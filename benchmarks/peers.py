@@ -3,6 +3,7 @@
 import numpy as np
 
 import delineo as dl
+from benchmarks.problems import as_graph
 
 
 def pymaxflow_grid(terminal, weights, reverse=None):
@@ -58,3 +59,37 @@ def thinhpf_graph(terminal, tails, heads, capacity, reverse):
     graph.add_edges(heads, tails, reverse)
     graph.mincut()
     return dl.Cut(graph.compute_maxflow(), None)
+
+
+def bkgco_expansion(unary, table, weights):
+    """A call that gives the energy of expansion moves until none helps. Listing edges is free."""
+    import bkgco
+
+    count = unary.shape[-1]
+    _, tails, heads, each, _ = as_graph(unary[..., 0], weights)
+    ends = tails.astype(np.int32), heads.astype(np.int32)
+
+    def run():
+        if unary.ndim == 3:
+            solver = bkgco.GCO.grid(unary.shape[:2], count, np.int32)
+            solver.set_smooth_cost_vh(table, *weights)
+        else:
+            solver = bkgco.GCO(unary.size // count, count, np.int32)
+            solver.set_smooth_cost(table).set_neighbors(ends, each)
+        with solver:
+            return solver.set_data_cost(unary.reshape(-1, count)).expansion()
+
+    return run
+
+
+def thinqpbo_solver(unary, edges, tables):
+    """With its graph built, as that takes a Python loop."""
+    import thinqpbo
+
+    solver = thinqpbo.QPBOInt(len(unary), len(edges))
+    solver.add_node(len(unary))
+    for node, costs in enumerate(unary.tolist()):
+        solver.add_unary_term(node, *costs)
+    for ends, costs in zip(edges.tolist(), tables.reshape(-1, 4).tolist(), strict=True):
+        solver.add_pairwise_term(*ends, *costs)
+    return solver

@@ -68,6 +68,13 @@ def counting(name: str, value: int) -> int:
     return int(value)
 
 
+def generator(rng: int | np.random.Generator | None) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng is {rng!r}: give a whole number from 0, or a Generator") from None
+
+
 def one_of(name: str, value: T, choices: Collection[T]) -> T:
     if value not in tuple(choices):
         raise InputError(f"{name} is {value!r}: choose from {', '.join(map(str, choices))}")

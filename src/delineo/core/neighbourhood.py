@@ -1,6 +1,7 @@
 """Which pixels of a grid are neighbours."""
 
 import itertools
+import math
 
 from delineo.core.checks import one_of
 
@@ -27,14 +28,34 @@ def neighbour_offsets(ndim: int, connectivity: int | None = None) -> list[Offset
     return sorted(forward, key=lambda step: -step.count(0))[: wanted // 2]
 
 
-def edge_ends(shape: tuple[int, ...], offset: Offset) -> tuple[Region, Region]:
-    """The pixels p for which p + `offset` is in the grid, and those neighbours.
+def edge_ends(
+    shape: tuple[int, ...], offset: Offset, rows: slice | None = None
+) -> tuple[Region, Region]:
+    """The pixels p, of all or of some `rows`, that have a neighbour p + `offset`; and those.
 
     >>> edge_ends((5,), (1,))
     ((slice(0, 4, None),), (slice(1, 5, None),))
     """
-    steps = list(zip(shape, offset, strict=True))
+    limits = [
+        (max(-step, 0), size - max(step, 0)) for size, step in zip(shape, offset, strict=True)
+    ]
+    if rows is not None:
+        limits[0] = max(limits[0][0], rows.start), min(limits[0][1], rows.stop)
     return (
-        tuple(slice(max(-step, 0), size - max(step, 0)) for size, step in steps),
-        tuple(slice(max(step, 0), size - max(-step, 0)) for size, step in steps),
+        tuple(slice(*each) for each in limits),
+        tuple(slice(a + step, b + step) for (a, b), step in zip(limits, offset, strict=True)),
     )
+
+
+def flat_step(shape: tuple[int, ...], offset: Offset) -> int:
+    """What `offset` adds to a pixel's row-major index."""
+    return sum(step * math.prod(shape[axis + 1 :]) for axis, step in enumerate(offset))
+
+
+def live_offsets(shape: tuple[int, ...], offsets: list[Offset]) -> list[int]:
+    """Which offsets join any pixels, so that a volume one voxel deep is an image; or the first."""
+    return [
+        index
+        for index, offset in enumerate(offsets)
+        if all(size > 1 or step == 0 for size, step in zip(shape, offset, strict=True))
+    ] or [0]

@@ -17,6 +17,19 @@ class Cut(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
+class Solution:
+    """A label for each node of an `MRF`. What a solver lacks is None."""
+
+    labels: NDArray[np.int32] = field(repr=False)
+    method: str
+    energy: float  # of `labels`
+    bound: float | None  # no labelling has a lower energy
+    converged: bool
+    probabilities: NDArray[np.float64] | None = field(default=None, repr=False)  # labels last
+    undecided: NDArray[np.bool_] | None = field(default=None, repr=False)  # by QPBO
+
+
+@dataclass(frozen=True, eq=False)
 class Segmentation:
     """A label for each pixel. `np.asarray` gives the labels; what a method lacks is None."""
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from delineo import solvers, terms
+from delineo import energies, solvers, terms
 from delineo.core.checks import non_negative, one_of
 from delineo.core.errors import InputError
 from delineo.core.results import Segmentation
@@ -15,7 +15,7 @@ from delineo.runtime.threads import parallel_map
 from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import Task, rounder
 
-#: The solver's fastest integers hold no more. An expansion move doubles the edges.
+#: The solver's fastest integers hold no more.
 WIDEST_EDGE = 2**14 - 1
 
 # What a unit of flat boundary costs at smoothness 1, in log odds, by dimension.
@@ -79,19 +79,15 @@ def boundary_weights(
 ) -> tuple[list[NDArray[np.int16]], float]:
     """Whole weights for a boundary of that `cost` a unit, and how many make a unit of log odds."""
     costs = terms.crofton_weights(task.offsets, task.scene.spacing) * cost
-    scale = min(2.0**16, widest_edge(task) / max(costs.max(), 1e-9))
+    scale = min(2.0**16, WIDEST_EDGE / max(costs.max(), 1e-9))
     return terms.edge_weights(task.scene, task.offsets, (costs * scale).tolist(), cheapest), scale
-
-
-def widest_edge(task: Task) -> int:
-    return WIDEST_EDGE if task.count <= 2 else WIDEST_EDGE // 2
 
 
 def cut_labels(
     task: Task, costs: "terms.LabelCosts", weights: list[NDArray[np.int16]], scale: float
 ) -> tuple[NDArray[Any], dict[str, Any]]:
     """The owners that minimise the costs and weights with the seeds held, and their energy."""
-    task.require_memory(4)
+    task.require_memory(4 if task.count == 2 else 12)
     shape, is_binary = task.scene.shape, task.count == 2
     unary = np.empty((1 if is_binary else task.count, *shape), np.int32)
 
@@ -110,5 +106,12 @@ def cut_labels(
         return cut.source_side + np.uint8(1), {"energy": energy, "bound": energy, "converged": True}
     flat[:, seeds.pixels] = _HARD
     flat[seeds.classes, seeds.pixels] = 0
-    labels, total = solvers.potts_on_grid(unary, weights)
-    return labels + 1, {"energy": total / scale, "bound": total / scale / 2, "converged": True}
+    mrf = energies.MRF(np.moveaxis(unary, 0, -1), "potts", weights=weights)
+    best = solvers.discrete.fast_pd(mrf)
+    assert best.bound is not None
+    facts = {
+        "energy": best.energy / scale,
+        "bound": best.bound / scale,
+        "converged": best.converged,
+    }
+    return (best.labels + 1).astype(np.min_scalar_type(task.count)), facts

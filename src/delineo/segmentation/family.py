@@ -12,7 +12,7 @@ from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene, row_chunks
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation import walker
-from delineo.segmentation.boykov_jolly import cut_labels, widest_edge
+from delineo.segmentation.boykov_jolly import WIDEST_EDGE, cut_labels
 from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.forests import flood_graph, nearest_seeds
 from delineo.segmentation.graph import PixelGraph
@@ -98,7 +98,7 @@ def _flood_plateaus(graph: PixelGraph, by_cuts: bool) -> Segmentation:
 def _cut(graph: PixelGraph, p: float) -> Segmentation:
     task = graph.task
     weights, ties = graph.powers(p, np.sqrt(graph.conductances()))
-    scale = widest_edge(task) / max(float(weights.max()), 1e-30)
+    scale = WIDEST_EDGE / max(float(weights.max()), 1e-30)
     whole = [
         np.ceil(task.layout.pixels(row) * (scale * 0.99999)).astype(np.int16) for row in weights
     ]

@@ -1,7 +1,7 @@
+from . import discrete as discrete
 from .maxflow.graph import Graph as Graph
 from .maxflow.grid import Grid as Grid
 from .maxflow.grid import mincut as mincut
-from .potts import potts_on_grid as potts_on_grid
 from .seeded.basins import Merges as Merges
 from .seeded.basins import draw_lines as draw_lines
 from .seeded.basins import fill_basins as fill_basins

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.core.neighbourhood import Offset, Region, edge_ends
+from delineo.core.neighbourhood import Offset, edge_ends
 from delineo.core.scene import Field, Mask, Scene, row_chunks, sample
 from delineo.runtime.threads import parallel_map
 
@@ -70,7 +70,7 @@ def fill_weights(
 
     def fill(rows: slice) -> None:
         for offset, cost, mean, out in zip(offsets, costs, typical, weights, strict=True):
-            here, there = _within(rows, *edge_ends(shape, offset))
+            here, there = edge_ends(shape, offset, rows)
             if cheapest < 1:
                 ease = _squared_difference(values[:, *here], values[:, *there])
                 ease *= np.float32(-sharpness / mean)
@@ -83,13 +83,6 @@ def fill_weights(
                 out[here] *= valid[here] & valid[there]
 
     parallel_map(fill, row_chunks(shape))
-
-
-def _within(rows: slice, here: Region, there: Region) -> tuple[Region, Region]:
-    """The edges that start in `rows`."""
-    start, stop = max(rows.start, here[0].start), min(rows.stop, here[0].stop)
-    shift = there[0].start - here[0].start
-    return (slice(start, stop), *here[1:]), (slice(start + shift, stop + shift), *there[1:])
 
 
 def _squared_difference(first: Field, second: Field) -> Field:

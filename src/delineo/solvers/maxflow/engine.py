@@ -85,6 +85,17 @@ class Engine:
         self._has_trees = True
         return self.nodes.label[slice(*self._all)] > 0
 
+    def solve_afresh(self) -> NDArray[np.bool_]:
+        """`solve`, after any residuals and excesses have been replaced."""
+        self._has_trees = False
+        return self.solve()
+
+    def solve_repeatably(self) -> NDArray[np.bool_]:
+        """`solve_afresh` by the trees alone, so that the flow too is the same on any threads."""
+        while not self._grow_from_roots(False, math.inf, parts=2):
+            pass
+        return self.nodes.label[slice(*self._all)] > 0
+
     def unspent(self) -> int:
         """What the source could still give."""
         return sum(self._each_span(lambda a, b: positive_sum(self.nodes.excess[a:b])))
@@ -107,12 +118,14 @@ class Engine:
         np.bitwise_or(self.nodes.active, self.nodes.label < 0, out=self.nodes.active)
         return 1
 
-    def _grow_from_roots(self, sinks_grow: bool, patience: float, grace: float = 0) -> bool:
+    def _grow_from_roots(
+        self, sinks_grow: bool, patience: float, grace: float = 0, parts: int = 0
+    ) -> bool:
         """Solve blocks on their own, then join them in pairs until one is left."""
         self._sinks_grow = sinks_grow
         self._each_span(lambda start, stop: trees.plant(self.nodes, start, stop, sinks_grow))
         reach = self.extent.reach
-        share = max(math.ceil(self._count / thread_count()), _WORTH_A_THREAD)
+        share = max(math.ceil(self._count / (parts or thread_count())), _WORTH_A_THREAD)
         blocks = spans(*self._all, max(min(share, _SPAN), 8 * reach))
         while self._grow(blocks, patience, grace):
             if len(blocks) <= 1:

@@ -1,8 +1,10 @@
 """Loads part of a grid into the network, after a vectorised pass that settles the noise."""
 
+from typing import Any
+
 import numpy as np
 
-from delineo.runtime.jit import at, kernel
+from delineo.runtime.jit import at, kernel, pointwise
 from delineo.solvers.maxflow.network import Integers, Lattice
 
 _SWEEPS = 8
@@ -12,15 +14,22 @@ def load(net: Lattice, start: int, excess: Integers, forward: Integers, backward
     """Store the nodes from `start`, given their capacities as (direction, node) arrays."""
     # With a data term, most flow only crosses a pixel or two. With seeds alone, it is a waste.
     if 2 * np.count_nonzero(excess[::7]) > len(excess) // 7:
-        moved = np.empty_like(excess)
-        for _ in range(_SWEEPS):
-            for direction, step in enumerate(net.steps[::2]):
-                if step < len(excess):
-                    _diffuse(excess, excess[step:], forward[direction], backward[direction], moved)
-    _interleave(net, start, forward, backward)
+        even_out(net, excess, forward, backward, np.empty_like(excess), _SWEEPS)
+    interleave(net, start, forward, backward)
 
 
 @kernel
+def even_out(
+    net: Lattice, excess: Integers, forward: Integers, backward: Integers, moved: Integers,
+    sweeps: int,
+) -> None:  # fmt: skip
+    for _ in range(sweeps):
+        for direction in range(len(forward)):
+            heads = excess[net.offsets[2 * direction] :]
+            _diffuse(excess, heads, forward[direction], backward[direction], moved)
+
+
+@pointwise
 def _diffuse(
     tails: Integers, heads: Integers, forward: Integers, backward: Integers, moved: Integers
 ) -> None:
@@ -43,7 +52,37 @@ def _diffuse(
 
 
 @kernel
-def _interleave(net: Lattice, start: int, forward: Integers, backward: Integers) -> None:
+def carry(net: Lattice, excess: Integers, forward: Integers, backward: Integers) -> None:
+    """Pass excess on along each line of the grid and back, as far as the capacities allow.
+
+    Where deficits prevail, as for most labels of a move, this leaves hardly any.
+    """
+    same = excess.dtype.type
+    for direction in range(len(forward)):
+        heads = excess[net.offsets[2 * direction] :]
+        ahead, back = forward[direction], backward[direction]
+        for edge in range(len(heads)):
+            amount = min(max(same(excess[edge]), same(0)), same(ahead[edge]))
+            _send(excess, heads, ahead, back, at(edge), amount)
+        for from_end in range(len(heads)):
+            last = at(len(heads) - 1 - from_end)
+            amount = min(max(same(heads[last]), same(0)), same(back[last]))
+            _send(heads, excess, back, ahead, last, amount)
+
+
+@pointwise
+def _send(
+    tails: Integers, heads: Integers, along: Integers, against: Integers, edge: np.uint64,
+    amount: Any,
+) -> None:  # fmt: skip
+    along[edge] -= amount
+    against[edge] += amount
+    tails[edge] -= amount
+    heads[edge] += amount
+
+
+@kernel
+def interleave(net: Lattice, start: int, forward: Integers, backward: Integers) -> None:
     width = len(net.steps)
     for direction in range(width // 2):
         out = start * width + 2 * direction

@@ -1,7 +1,7 @@
 """Minimum cuts of sparse graphs."""
 
 import os
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -153,6 +153,28 @@ class Graph(CutProblem):
         excess = units.of_terminals(self._terminal).copy()
         self._supply = positive_sum(excess)
         return Engine(net, excess, Extent(0, count, self._reach, self._degree))
+
+
+class Links(NamedTuple):
+    """The arcs of a graph with no loops, numbered as in `Sparse`."""
+
+    first: Numbers
+    heads: Numbers
+    twins: Numbers
+    edges: Numbers  # [slot] its edge, complemented if the arc runs against it
+    slots: Numbers  # [edge] its forward arc
+    reach: int
+    degree: int
+
+    @classmethod
+    def of(cls, count: int, tails: Numbers, heads: Numbers) -> Self:
+        first, slots = np.zeros(count + 1, np.int32), np.empty(len(tails), np.int32)
+        reach, degree = map(int, _count_arcs(tails, heads, first))
+        edges, others, twins = np.empty((3, 2 * len(tails)), np.int32)
+        numbers = np.arange(len(tails), dtype=np.int32)
+        net = Sparse(edges, first, others, twins)
+        _place_arcs(net, first.copy(), tails, heads, numbers, ~numbers, slots)
+        return cls(first, others, twins, edges, slots, reach, degree)
 
 
 def _edge_ends(tails: ArrayLike, heads: ArrayLike, nodes: int) -> tuple[Numbers, Numbers]:

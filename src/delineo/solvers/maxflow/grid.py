@@ -9,7 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 
 from delineo.core.checks import broadcast, indices, real_array
 from delineo.core.errors import InputError
-from delineo.core.neighbourhood import Offset, connectivities, edge_ends, neighbour_offsets
+from delineo.core.neighbourhood import (
+    Offset,
+    connectivities,
+    edge_ends,
+    flat_step,
+    live_offsets,
+    neighbour_offsets,
+)
 from delineo.core.results import Cut
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans
@@ -47,6 +54,15 @@ def mincut(terminal: ArrayLike, weights: Weights, *, reverse: Weights | None = N
     return _Grid(terminal, weights, reverse, copy=False).solve()
 
 
+def lattice_engine(shape: tuple[int, ...], offsets: list[Offset], units: Units) -> Engine:
+    """With no capacities yet."""
+    steps = tuple(sign * flat_step(shape, offset) for offset in offsets for sign in (1, -1))
+    reach, count = max(steps), math.prod(shape)
+    excess = np.zeros(count + 2 * reach, units.node_type)
+    net = Lattice(np.zeros(len(excess) * len(steps), units.edge_type), np.array(steps), steps)
+    return Engine(net, excess, Extent(reach, reach + count, reach, len(steps)))
+
+
 class _Grid(CutProblem):
     def __init__(
         self, terminal: ArrayLike, weights: Weights, reverse: Weights | None, copy: bool
@@ -63,12 +79,7 @@ class _Grid(CutProblem):
             if len(self._backward) != len(self._forward):
                 raise InputError("reverse and weights differ in length: give one for each offset")
         self._offsets = neighbour_offsets(len(shape), 2 * len(self._forward))
-        # A volume one voxel deep is solved as an image.
-        self._directions = [
-            index
-            for index, offset in enumerate(self._offsets)
-            if all(size > 1 or step == 0 for size, step in zip(shape, offset, strict=True))
-        ] or [0]
+        self._directions = live_offsets(shape, self._offsets)
         degree = 2 * len(self._directions)
         super().__init__(terminal.copy() if copy else terminal, degree, degree * terminal.size)
 
@@ -82,19 +93,13 @@ class _Grid(CutProblem):
             for index, offset in enumerate(self._offsets)
         }
 
-    def _step(self, offset: Offset) -> int:
-        shape = self._terminal.shape
-        return sum(step * math.prod(shape[axis + 1 :]) for axis, step in enumerate(offset))
-
     def _build(self, units: Units) -> Engine:
         self._require_memory(units, arc_bytes=0, node_bytes=1)
         report("Cutting: building the graph")
-        forward_steps = [self._step(self._offsets[index]) for index in self._directions]
-        steps = tuple(sign * step for step in forward_steps for sign in (1, -1))
-        reach, count = max(steps), self._terminal.size
-        excess = np.zeros(count + 2 * reach, units.node_type)
-        net = Lattice(np.zeros(len(excess) * len(steps), units.edge_type), np.array(steps), steps)
-        shape = self._terminal.shape
+        shape, count = self._terminal.shape, self._terminal.size
+        engine = lattice_engine(shape, [self._offsets[each] for each in self._directions], units)
+        net, excess, reach = engine.net, engine.nodes.excess, engine.extent.reach
+        assert isinstance(net, Lattice)
         axis = next((axis for axis, size in enumerate(shape) if size > 1), 0)
         row = count // shape[axis]
 
@@ -115,7 +120,7 @@ class _Grid(CutProblem):
 
         rows_at_a_time = max(_CHUNK // row, min(8, shape[axis] // 16), 1)
         self._supply = sum(parallel_map(load, spans(0, shape[axis], rows_at_a_time)))
-        return Engine(net, excess, Extent(reach, reach + count, reach, len(steps)))
+        return engine
 
     def _planes(
         self, arrays: list[NDArray[Any]], units: Units, axis: int, rows: tuple[int, int]
@@ -179,7 +184,7 @@ class Grid(_Grid):
             if (engine := self._note_edge_values(added)) and len(nodes):
                 nodes, first = np.unique(nodes, return_index=True)
                 tails = nodes + engine.extent.start
-                heads = tails + self._step(offset)
+                heads = tails + flat_step(shape, offset)
                 slot, width = 2 * self._directions.index(direction), engine.extent.degree
                 self._edit_residuals(
                     engine,

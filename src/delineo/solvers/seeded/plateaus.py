@@ -11,14 +11,15 @@ from numpy.typing import NDArray
 
 from delineo.core.checks import require_memory
 from delineo.core.errors import InputError
+from delineo.energies.mrf import MRF
 from delineo.ops.layout import Nodes
 from delineo.ops.ordering import Order, ascending, unmarked
 from delineo.ops.unionfind import find, join
 from delineo.runtime.jit import at, kernel, pointwise, prefetch, wide
 from delineo.runtime.reporting import report
+from delineo.solvers import discrete
 from delineo.solvers.laplacian import elimination
 from delineo.solvers.laplacian.elimination import Mesh, clear, connect, eliminate, substitute
-from delineo.solvers.potts import potts_on_graph
 from delineo.solvers.seeded.costs import Floats, Steps
 from delineo.solvers.seeded.flood import Owners
 
@@ -116,9 +117,11 @@ def _cut(mesh: Mesh, values: Floats) -> NDArray[np.intp]:
     _, tails, heads, weights = elimination.edges_left(mesh)
     rivals = np.flatnonzero(values.any(axis=0))
     scale = _CUT_UNITS / weights.max() if len(weights) else _CUT_UNITS / values.max()
-    unary = np.rint(values[:, rivals].T * -scale).astype(np.int64)
-    chosen = potts_on_graph(unary, tails, heads, np.rint(weights * scale).astype(np.int64))
-    return rivals[chosen]
+    unary, whole = (
+        np.rint(each * scale).astype(np.int64) for each in (-values[:, rivals], weights)
+    )
+    mrf = MRF(unary, "potts", weights=whole, edges=np.stack([tails, heads], axis=1))
+    return rivals[discrete.expansion(mrf).labels]
 
 
 @kernel

@@ -1,0 +1,1 @@
+from .mrf import MRF as MRF

@@ -1,0 +1,15 @@
+from .automatic import auto as auto
+from .confidence import hcf as hcf
+from .cuts import graph_cut as graph_cut
+from .cuts import qpbo as qpbo
+from .decomposition import dual_decomposition as dual_decomposition
+from .expanding import expansion as expansion
+from .expanding import fast_pd as fast_pd
+from .factorised import mean_field as mean_field
+from .fusing import fusion as fusion
+from .fusing import swap as swap
+from .local import annealing as annealing
+from .local import icm as icm
+from .messages import belief_propagation as belief_propagation
+from .messages import trw_s as trw_s
+from .variables import elimination as elimination
