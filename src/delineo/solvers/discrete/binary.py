@@ -14,13 +14,19 @@ Flags = NDArray[np.bool_]
 
 
 class Capacities(NamedTuple):
-    """A variable is 1 on the source's side. A `crossed` edge leads to its head's negation."""
+    """A variable is 1 on the source's side, where it costs minus its `terminal`."""
 
+    constant: float
     terminal: Floats
+    tails: Numbers
+    heads: Numbers  # doubled, and odd if the edge leads to the negation as it is not submodular
     forward: Floats
     backward: Floats
-    crossed: Flags  # where the pair is not submodular
-    floor: float  # the energy is this plus the cut
+
+    @property
+    def floor(self) -> float:
+        """The energy is this plus the cut."""
+        return self.constant - float(np.maximum(self.terminal, 0).sum())
 
 
 class Binary(NamedTuple):
@@ -31,13 +37,9 @@ class Binary(NamedTuple):
     tables: Floats  # [edge] for 00, 01, 10 and 11, the tail first
 
     def capacities(self) -> Capacities:
-        terminal, crossed = -self.slopes, np.empty(len(self.tails), bool)
         forward, backward = np.empty((2, len(self.tails)))
-        added = _split_all(
-            self.tails, self.heads, self.tables, terminal, forward, backward, crossed
-        )
-        floor = self.constant + added - np.maximum(terminal, 0).sum()
-        return Capacities(terminal, forward, backward, crossed, float(floor))
+        parts = Capacities(0.0, -self.slopes, self.tails.copy(), 2 * self.heads, forward, backward)
+        return parts._replace(constant=self.constant + _split_all(self.tables, parts))
 
     def merged(self) -> Self:
         """With one edge for each pair of variables."""
@@ -83,17 +85,15 @@ def is_submodular(a: float, b: float, c: float, d: float) -> bool:
 
 
 @kernel
-def _split_all(
-    tails: Numbers, heads: Numbers, tables: Floats, terminal: Floats, forward: Floats,
-    backward: Floats, crossed: Flags,
-) -> float:  # fmt: skip
+def _split_all(tables: Floats, parts: Capacities) -> float:
     constant = 0.0
-    for edge in range(len(tails)):
+    for edge in range(len(tables)):
         a, b, c, d = tables[edge, 0], tables[edge, 1], tables[edge, 2], tables[edge, 3]
-        crossed[edge] = not is_submodular(a, b, c, d)
-        a, b, c, d = (b, a, d, c) if crossed[edge] else (a, b, c, d)
-        tail, head, forward[edge], backward[edge] = split(a, b, c, d)
-        terminal[at(tails[edge])] -= tail
-        terminal[at(heads[edge])] -= -head if crossed[edge] else head
-        constant += a + head if crossed[edge] else a
+        is_crossed = not is_submodular(a, b, c, d)
+        a, b, c, d = (b, a, d, c) if is_crossed else (a, b, c, d)
+        tail, head, parts.forward[edge], parts.backward[edge] = split(a, b, c, d)
+        parts.heads[edge] += is_crossed
+        parts.terminal[at(parts.tails[edge])] -= tail
+        parts.terminal[at(parts.heads[edge] >> 1)] -= head * (1 - 2 * is_crossed)
+        constant += a + head * is_crossed
     return constant

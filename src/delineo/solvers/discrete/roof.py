@@ -15,8 +15,11 @@ from delineo.ops.unionfind import components
 from delineo.runtime.jit import at, kernel, wide
 from delineo.runtime.reporting import report
 from delineo.solvers.discrete.binary import Binary, Capacities, Flags
+from delineo.solvers.discrete.presolve import presolved
+from delineo.solvers.maxflow.engine import Engine
 from delineo.solvers.maxflow.graph import Graph
 from delineo.solvers.maxflow.network import Sparse
+from delineo.solvers.maxflow.units import Units
 
 _PINNED_AT_ONCE = 0.1  # of the undecided, while improving
 
@@ -30,13 +33,16 @@ class Partial(NamedTuple):
 
 
 def roof_dual(energy: Binary) -> Partial:
-    if not len(energy.slopes):
-        return Partial(np.zeros(0, bool), np.zeros(0, bool), energy.constant)
-    parts = energy.capacities()
-    if parts.crossed.any():
-        return _Doubled(energy, parts).weakly()
-    cut = Graph(parts.terminal, energy.tails, energy.heads, parts.forward, parts.backward).solve()
-    return Partial(cut.source_side, np.ones_like(cut.source_side), parts.floor + cut.flow)
+    values, core = presolved(energy.capacities())
+    ones, decided, is_left = values > 0, np.ones(len(values), bool), values == 0
+    if not len(core.terminal):
+        return Partial(ones, decided, core.constant)
+    if (core.heads & 1).any():
+        ones[is_left], decided[is_left], bound = _Doubled(core).weakly()
+        return Partial(ones, decided, bound)
+    cut = Graph(core.terminal, core.tails, core.heads >> 1, core.forward, core.backward).solve()
+    ones[is_left] = cut.source_side
+    return Partial(ones, decided, core.floor + cut.flow)
 
 
 def probed(energy: Binary) -> Partial:
@@ -69,7 +75,7 @@ def improved(
 
     The two arrays cover the first variables; any others are left free.
     """
-    graph, ones = _Doubled(energy, energy.capacities()), ones.copy()
+    graph, ones = _Doubled(energy.capacities()), ones.copy()
     graph.pin(np.flatnonzero(~is_open), ones)
     for done in range(rounds if is_open.any() else 0):
         report(f"Improving: round {done + 1} of {rounds}")
@@ -85,7 +91,7 @@ def improved(
 
 def _implications(energy: Binary) -> tuple[Numbers, Flags]:
     """What holds in every optimum, for `Binary.substituted`."""
-    graph, count = _Doubled(energy, energy.capacities()), len(energy.slopes)
+    graph, count = _Doubled(energy.capacities()), len(energy.slopes)
     false, values = 2 * count, (np.zeros(count, bool), np.ones(count, bool))
     equals = [(np.zeros(0, int), np.zeros(0, int))]  # nodes of the doubled graph
     is_news = np.zeros(count, bool)
@@ -112,11 +118,16 @@ def _implications(energy: Binary) -> tuple[Numbers, Flags]:
 
 
 class _Doubled(Graph):
-    def __init__(self, energy: Binary, parts: Capacities) -> None:
+    def __init__(self, parts: Capacities) -> None:
         self._own, self._floor = np.stack([parts.terminal, -parts.terminal], axis=1), parts.floor
-        tails, heads = 2 * energy.tails, 2 * energy.heads + parts.crossed
+        tails, heads = 2 * parts.tails, parts.heads
         pairs = (tails, heads ^ 1), (heads, tails ^ 1), [parts.forward] * 2, [parts.backward] * 2
         super().__init__(self._own.ravel(), *(np.stack(each, axis=1).ravel() for each in pairs))
+
+    def _build(self, units: Units) -> Engine:
+        engine = super()._build(units)
+        engine.trusts_trees = True  # most excess meets its own negation, round a short cycle
+        return engine
 
     def pin(self, variables: NDArray[np.intp], values: Flags) -> None:
         pulls = np.where(values[variables], math.inf, -math.inf)

@@ -30,6 +30,7 @@ _LEVELS_APART = 16  # how far one thread's search may run ahead of another's
 # These affect only the speed. `python -m benchmarks` shows what a change does.
 _PATIENCE = 2.0  # tree steps a node; beyond it the paths are long, and bulk pushes are faster
 _PATIENCE_AFTER_FIRST_PASS = 1.2
+_LONG_PATIENCE = 30.0
 _NEARLY_DONE, _GRACE = 0.09, 3.6  # a block with this share of active nodes gets these steps more
 _PUSHES_PER_NODE = 0.7  # between exact labellings, so that the two take about the same time
 _FIRST_HORIZON = 8  # levels
@@ -64,6 +65,7 @@ class Engine:
             queue=np.empty(size, np.int32),
             scratch=np.empty(size + extent.degree, np.int32),
         )
+        self.trusts_trees = False  # set it where paths are known to be short, though many
         self._all = extent.start, extent.stop
         self._count = extent.stop - extent.start
         self._gap = min(2**30 // max(self._count, 1), 8)
@@ -76,6 +78,8 @@ class Engine:
         paths_are_short = 2 * int(np.count_nonzero(sample)) > len(sample)
         if self._has_trees:
             done = self._grow([self._all], _PATIENCE + self._wake_sinks())
+        elif self.trusts_trees:
+            done = self._grow_from_roots(False, _LONG_PATIENCE)
         else:
             patience = _PATIENCE_AFTER_FIRST_PASS if isinstance(self.net, Lattice) else _PATIENCE
             done = paths_are_short and self._grow_from_roots(True, patience, _GRACE)
