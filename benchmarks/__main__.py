@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import cuts, labelling, seeded, segmenting
+from benchmarks import cuts, direct, labelling, seeded, segmenting
 from benchmarks.harness import DATA
 
 SUITES = {
@@ -27,6 +27,7 @@ SUITES = {
         labelling.moves,
         labelling.qpbo,
         labelling.uai,
+        direct.direct,
         segmenting.end_to_end,
         segmenting.start_up,
     )

@@ -17,6 +17,7 @@ from .runtime.threads import threads as threads
 from .segmentation.methods import segment as segment
 from .solvers.discrete.local import gibbs as gibbs
 from .solvers.discrete.methods import minimize as minimize
+from .segmentation.textures import texture_features as texture_features
 from .solvers.maxflow.graph import Graph as Graph
 from .solvers.maxflow.grid import Grid as Grid
 from .solvers.maxflow.grid import mincut as mincut

@@ -14,7 +14,14 @@ from delineo.core.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_NUMBERS = {"spacing": "2.5 0.5 0.5", "box": "20 35 180 240", "polygon": "10,10 10,90 70,50"}
+_NUMBERS = {
+    "spacing": "2.5 0.5 0.5",
+    "box": "20 35 180 240",
+    "polygon": "10,10 10,90 70,50",
+    **dict.fromkeys(
+        ("low", "high", "reference", "deviation"), "120, or 200 40 40 for three channels"
+    ),
+}
 
 
 def documented_options(function: Callable[..., Any]) -> list[tuple[inspect.Parameter, str]]:

@@ -18,6 +18,7 @@ from delineo.core.image import Image, as_image
 from delineo.io.formats import read, write
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import threads as thread_limit
+from delineo.segmentation.textures import Kind
 
 
 @with_options_of(segmentation.METHODS.values())
@@ -29,6 +30,8 @@ def segment(
     seeds: Path | None = None,
     method: str = "auto",
     each_slice: int | None = None,
+    texture: Kind | None = None,
+    texture_scale: float | None = None,
     preview: Path | None = None,
     confidence: Path | None = None,
     unit: str | None = None,
@@ -51,6 +54,11 @@ def segment(
         One of those that 'delineo methods' lists. The default picks one for the input.
     each_slice
         Segment each slice across this axis on its own; 0 is z.
+    texture
+        Segment by texture and not by value: by direction with structure-tensor, by the size of
+        the grains with granulometry, or by both.
+    texture_scale
+        The size of the texture's window in pixels, about the pattern's period; by default 4.
     preview
         Also write a picture of the outlines, over three orthogonal slices in 3D.
     confidence
@@ -74,6 +82,7 @@ def segment(
         scan = read(image, series=series)
         strokes = read(seeds, labels=True) if seeds else None
         options |= {name: read(path, labels=name == "mask") for name, path in files.items()}
+        options |= {"texture": texture, "texture_scale": texture_scale}
         result = segmentation.segment(
             scan, strokes, method=method, each_slice=each_slice, **options
         )

@@ -17,7 +17,8 @@ def print_summary(
 ) -> None:
     geometry = result.geometry
     counts = {label: count for label, count in pixel_counts(result.labels).items() if label}
-    total = result.labels.size if result.method in _OBJECTS_ONLY else sum(counts.values())
+    judged = sum(counts.values()) + result.background
+    total = result.labels.size if result.method in _OBJECTS_ONLY else judged
     is_scaled = geometry.unit or geometry.pixel_size != 1
     unit = f"{geometry.unit or 'unit'}^{geometry.ndim}" if is_scaled else "pixels"
     labels: list[dict[str, Any]] = [
@@ -25,7 +26,7 @@ def print_summary(
         for label, n in counts.items()
     ]
     if as_json:
-        facts = ("method", "energy", "bound", "converged", "non_finite", "unreached")
+        facts = ("method", "energy", "bound", "converged", "thresholds", "non_finite", "unreached")
         print_json(
             {
                 **{name: getattr(result, name) for name in facts},
@@ -53,6 +54,8 @@ def print_summary(
     print_table([list(columns), *zip(*columns.values(), strict=True)][: 1 + _MOST_ROWS], align=">")
     if len(counts) > _MOST_ROWS:
         print(f"and {len(counts) - _MOST_ROWS:,} more labels, which --json lists")
+    if result.thresholds:
+        print("thresholds:", *(f"{each:.7g}" for each in result.thresholds))
     written = " and ".join(str(path) for path in (output, preview) if path)
     print(printable(f"{result.method} wrote {written} in {seconds:.1f} s"))
 

@@ -43,6 +43,8 @@ class Segmentation:
     confidence: NDArray[np.float32] | None = field(default=None, repr=False)  # from 0 to 1
     non_finite: int = 0  # NaN or infinite pixels, which are labelled 0
     unreached: int = 0  # pixels that the mask cuts off from every seed, which are labelled 0
+    background: int = 0  # pixels that a direct method found in no object, which are labelled 0
+    thresholds: tuple[float, ...] | None = None  # those that the method chose
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.labels, dtype, copy=copy)

@@ -164,6 +164,11 @@ def sample(where: Mask | None, size: int, most: int = _SAMPLES) -> NDArray[np.in
     return picks if pool is None else pool[picks]
 
 
+def middle_and_spread(channel: NDArray[Any], valid: Mask | None) -> tuple[Any, float]:
+    """What `Scene.values` takes away, in the channel's own dtype, and what it divides by."""
+    return _statistics(channel, valid)[1:]
+
+
 def _without_non_finite(channels: NDArray[Any], valid: Mask | None) -> tuple[Mask | None, int]:
     count = 0
     if channels.dtype.kind == "f" and not (finite := np.isfinite(channels).all(axis=0)).all():

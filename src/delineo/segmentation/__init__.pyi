@@ -1,5 +1,8 @@
 from .automatic import auto as auto
 from .boykov_jolly import graph_cut as graph_cut
+from .clustering import k_means as k_means
+from .connected import components as components
+from .detectors import edges as edges
 from .family import power_watershed as power_watershed
 from .forests import shortest_path as shortest_path
 from .forests import spanning_forest as spanning_forest
@@ -13,6 +16,8 @@ from .methods import METHODS as METHODS
 from .methods import SEEDED as SEEDED
 from .methods import segment as segment
 from .propagation import propagate as propagate
+from .quadtree import split_merge as split_merge
+from .thresholds import threshold as threshold
 from .walker import random_walker as random_walker
 from .watersheds import Hierarchy as Hierarchy
 from .watersheds import watershed as watershed

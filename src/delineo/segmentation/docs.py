@@ -20,9 +20,16 @@ _SHARED = {
     "smoothness": "Raise it to remove specks and round the outline, lower it to keep thin parts.",
     "blur": "Smooth the image first, by a Gaussian of this deviation in pixels. Try 1 on noise.",
     "connectivity": "4 or 8 neighbours in 2D, 6 or 26 in 3D. More are less blocky, and slower.",
+    "classes": "How many classes there are. They are labelled from 1 by rising intensity.",
     "tolerance": "For random-walker, the error allowed in any probability: by default 0.01, and "
     "far less in a small image. For region-growing, how far a pixel may deviate: by default 3 with "
-    "one label, and with several any distance.",
+    "one label, and with several any distance. For threshold, the greatest distance from the "
+    "reference: by default Otsu's. For split-merge, how far the means of a region's parts may "
+    "differ, in the image's units: by default 0.15 of its spread.",
+    "hysteresis": "Also keep the pixels that miss the limit by no more than this, if they are "
+    "joined to some that pass. For Canny's edges it is half of the strength by default.",
+    "min_size": "The fewest pixels in a region. Smaller ones are dropped by components, and join "
+    "their most alike neighbour in split-merge.",
     "iterations": "The most to run. The result says whether they were enough.",
     "spacing": "The distance between pixels along each axis, in (z, y, x) order; by default the "
     "image's.",

@@ -11,13 +11,20 @@ from delineo.core.errors import InputError
 from delineo.core.results import Segmentation
 from delineo.segmentation.automatic import auto
 from delineo.segmentation.boykov_jolly import graph_cut
+from delineo.segmentation.clustering import k_means
+from delineo.segmentation.connected import components
+from delineo.segmentation.detectors import edges
+from delineo.segmentation.direct import refuse_seeds
 from delineo.segmentation.family import power_watershed
 from delineo.segmentation.forests import shortest_path, spanning_forest, voronoi
 from delineo.segmentation.grabcut import grab_cut
 from delineo.segmentation.growing import grow_cut, region_growing
 from delineo.segmentation.livewire import live_wire
 from delineo.segmentation.propagation import propagate
+from delineo.segmentation.quadtree import split_merge
 from delineo.segmentation.slices import slice_by_slice
+from delineo.segmentation.textures import Kind, by_texture
+from delineo.segmentation.thresholds import threshold
 from delineo.segmentation.walker import random_walker
 from delineo.segmentation.watersheds import watershed
 
@@ -42,8 +49,9 @@ SEEDED = _named(
     grow_cut,
     region_growing,
 )
+_DIRECT = _named(threshold, k_means, split_merge, components, edges)
 #: The command line takes its methods and options from these functions' signatures and docstrings.
-METHODS = SEEDED | _named(live_wire, propagate)
+METHODS = SEEDED | _named(live_wire, propagate) | _DIRECT
 
 # Given one of these options, which it lacks, "auto" stands for the method that has it.
 _PICKED_BY = {
@@ -59,6 +67,8 @@ def segment(
     *,
     method: str = "auto",
     each_slice: int | None = None,
+    texture: Kind | None = None,
+    texture_scale: float | None = None,
     **options: Any,
 ) -> Segmentation:
     """Label every pixel of a 2D or 3D image.
@@ -73,6 +83,10 @@ def segment(
         One of `delineo methods`. The default picks one for the input.
     each_slice
         An axis of a volume, to segment each slice across it on its own.
+    texture
+        Segment by texture and not by value: the `kind` of `texture_features`.
+    texture_scale
+        Its `scale`.
     **options
         The method's own, such as `mask`, `spacing`, `channel_axis` and `smoothness`.
 
@@ -82,6 +96,12 @@ def segment(
     [[3, 3, 3, 7, 7, 7]]
     """
     function, options = resolve(method, options)
+    if method in _DIRECT:  # or a slice with one id would be filled with it
+        refuse_seeds(method, seeds)
+    if texture is not None:
+        function = by_texture(function, texture, texture_scale)
+    elif texture_scale is not None:
+        raise InputError("texture_scale is the size of a texture's window: give texture too")
     if each_slice is not None:
         return slice_by_slice(function, image, seeds, each_slice, options)
     return function(image, seeds, **options)

@@ -16,6 +16,8 @@ from delineo.core.seeds import Seeds
 from delineo.runtime.reporting import progress, report
 from delineo.segmentation.task import cut_off, result_on
 
+_NUMBERING = ("watershed", "split-merge", "components")  # their ids start afresh in each slice
+
 
 def slice_by_slice(
     method: Callable[..., Segmentation],
@@ -49,7 +51,8 @@ def slice_by_slice(
     options |= {"spacing": np.delete(scene.geometry.spacing, axis), "channel_axis": 0}
 
     name, labels = method.__name__.replace("_", "-"), np.zeros(scene.shape, np.uint8)
-    converged, highest, facts = True, 0, {}
+    converged, highest = True, 0
+    facts: dict[str, Any] = {"background": 0}
     sure = np.zeros(scene.shape, np.float32)
     for index in range(scene.shape[axis]):
         report(f"Slice {index + 1} of {scene.shape[axis]}")
@@ -67,9 +70,10 @@ def slice_by_slice(
             with progress(lambda _: None):
                 result = method(scene.channels[at], **options | own)
             found, converged = result.labels, converged and result.converged is not False
+            facts["background"] += result.background
             if result.confidence is not None:
                 sure[at], facts["confidence"] = result.confidence, sure
-        if seeds is None and name == "watershed":  # its ids start afresh in each slice
+        if seeds is None and name in _NUMBERING:
             found = (found + np.int64(highest)) * (found > 0)
         highest = max(highest, int(found.max()))
         labels = labels.astype(np.min_scalar_type(highest), copy=False)

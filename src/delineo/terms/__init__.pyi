@@ -1,8 +1,16 @@
 from .boundary import crofton_weights as crofton_weights
 from .boundary import edge_weights as edge_weights
+from .clusters import k_means_centres as k_means_centres
+from .clusters import nearest_centres as nearest_centres
 from .contrast import Features as Features
 from .mixtures import Mixture as Mixture
+from .otsu import otsu_thresholds as otsu_thresholds
 from .region import LabelCosts as LabelCosts
 from .region import against_the_best as against_the_best
 from .region import given_by_probabilities as given_by_probabilities
 from .region import learnt_from_strokes as learnt_from_strokes
+from .slopes import Slopes as Slopes
+from .smoothing import blurred as blurred
+from .smoothing import noise_deviations as noise_deviations
+from .texture import Texture as Texture
+from .texture import grain_radii as grain_radii

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from delineo.core.neighbourhood import Offset, neighbour_offsets
 from delineo.core.scene import Field, Scene, sample
+from delineo.ops.filters import Blur
 from delineo.ops.layout import Layout
 from delineo.runtime.jit import at, kernel
 from delineo.runtime.threads import parallel_map, spans
@@ -31,7 +32,9 @@ class Features:
         values = np.zeros((len(scene.channels), layout.size), np.float32)
         units = scene.count_steps(layout.pixels(values))
         if blur:
-            _blur(layout.pixels(values), scene, blur)
+            smooth = Blur(blur, scene.shape, scene.spacing, scene.valid)
+            for channel in layout.pixels(values):
+                channel[...] = smooth(channel)
         return cls(scene, layout, values, units)
 
     def lengths(self, offsets: Sequence[Offset]) -> Field:
@@ -91,17 +94,6 @@ class Features:
         found = np.concatenate(squares)
         found = np.minimum(found[found > 0], len(self.values))  # a blank background says nothing
         return max(float(np.sqrt(found.mean(dtype=np.float64))), 1e-6) if len(found) else _FLAT
-
-
-def _blur(channels: Field, scene: Scene, blur: float) -> None:
-    from scipy import ndimage  # slow to import
-
-    sigmas = np.minimum(np.divide(blur, scene.spacing), scene.shape)
-    for channel in channels:
-        ndimage.gaussian_filter(channel, sigmas, output=channel)
-    if scene.valid is not None:
-        shares = ndimage.gaussian_filter(scene.valid.astype(np.float32), sigmas)
-        channels *= np.divide(1, shares, out=np.zeros_like(shares), where=scene.valid)
 
 
 @kernel

@@ -28,7 +28,7 @@ class Mixture:
     @classmethod
     def fit(cls, samples: Field, start: Self | None = None) -> Self:
         """To (channel, pixel) samples: one step on from `start`, or afresh. No random numbers."""
-        choices = _split(samples) if start is None else start._evaluate(samples)[1]
+        choices = halved(samples, _COMPONENTS) if start is None else start._evaluate(samples)[1]
         groups = [samples[:, choices == each] for each in np.unique(choices)]
         covariances = np.array([covariance(group) for group in groups])
         roots = np.linalg.cholesky(covariances + _LEAST_VARIANCE * np.eye(len(samples)))
@@ -54,16 +54,23 @@ class Mixture:
         return costs, choices
 
 
-def _split(samples: Field) -> Choices:
-    """Keep halving the widest group across its longest axis (Orchard and Bouman, 1991)."""
+def halved(samples: Field, count: int) -> Choices:
+    """Keep halving the widest group across its longest axis (Orchard and Bouman, 1991).
+
+    Some of the `count` groups stay empty if the samples have too few distinct values.
+    """
     choices = np.zeros(samples.shape[1], np.uint8)
-    for new in range(1, _COMPONENTS):
-        groups = np.unique(choices)
-        shapes = [np.linalg.eigh(covariance(samples[:, choices == each])) for each in groups]
-        widest = int(np.argmax([variances[-1] for variances, _ in shapes]))
-        members = np.flatnonzero(choices == groups[widest])
+    shapes = {0: np.linalg.eigh(covariance(samples))}
+    for new in range(1, count):
+        widest = max(shapes, key=lambda group: shapes[group][0][-1])
+        members = np.flatnonzero(choices == widest)
         places = (shapes[widest][1][:, -1:] * samples[:, members]).sum(axis=0)
-        choices[members[places > places.mean() + 1e-6]] = new
+        is_beyond = places > places.mean() + 1e-6
+        if is_beyond.all() or not is_beyond.any():
+            break
+        choices[members[is_beyond]] = new
+        for group, half in ((widest, ~is_beyond), (new, is_beyond)):
+            shapes[group] = np.linalg.eigh(covariance(samples[:, members[half]]))
     return choices
 
 

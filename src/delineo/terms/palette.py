@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from delineo.core.scene import Field, Mask, sample
 from delineo.core.seeds import Seeds
 from delineo.runtime.jit import at, kernel
+from delineo.terms.clusters import nearest_centres, settle
 
 Shades = NDArray[np.uint8]
 
 SIZE = 128
 _TRAINING_PIXELS = 2048  # from the image, and as many from the strokes
-_ROUNDS = 3
-_BATCH = 512
+_ROUNDS = 3  # of k-means
 
 
 @dataclass(frozen=True)
@@ -37,23 +37,16 @@ class Palette:
         samples = np.ascontiguousarray(flat[:, np.concatenate(pixels)])
         if len(samples) == 1:
             return cls(_grey_levels(samples[0])[np.newaxis])
-        palette = cls(_far_apart(samples))
-        for _ in range(_ROUNDS):  # of k-means
-            shades = palette.shades(samples)
-            counts = np.bincount(shades, minlength=SIZE)
-            sums = np.array([np.bincount(shades, channel, SIZE) for channel in samples])
-            np.divide(sums, counts, out=palette.centres, where=counts > 0, casting="same_kind")
-        return palette
+        centres = _far_apart(samples)
+        settle(samples, centres, _ROUNDS)
+        return cls(centres)
 
     def shades(self, values: Field) -> Shades:
         """The nearest shade to each of `values`, of shape (channel, ...)."""
-        flat = np.ascontiguousarray(values).reshape(len(values), -1)
-        shades = np.zeros(flat.shape[1], np.uint8)
-        if len(flat) == 1:
-            levels = self.centres[0]
-            _search(flat[0], (levels[1:] + levels[:-1]) / 2, shades)
-        else:
-            _nearest(flat, self.centres, np.empty((2, _BATCH), np.float32), shades)
+        if len(values) > 1:
+            return nearest_centres(values, self.centres)
+        levels, shades = self.centres[0], np.zeros(values.size, np.uint8)
+        _search(values.ravel(), (levels[1:] + levels[:-1]) / 2, shades)
         return shades.reshape(values.shape[1:])
 
     @cached_property
@@ -102,21 +95,3 @@ def _search(values: Field, borders: Field, shades: Shades) -> None:
             half = SIZE >> bit + 1
             shade += half * (borders[at(shade + half - 1)] < values[pixel])
         shades[pixel] = shade
-
-
-@kernel
-def _nearest(values: Field, centres: Field, scratch: Field, shades: Shades) -> None:
-    best, distance = scratch[0], scratch[1]
-    for start in range(0, len(shades), _BATCH):
-        found = shades[start : start + _BATCH]
-        for shade in range(SIZE):
-            for pixel in range(len(found)):
-                distance[pixel] = 0
-            for channel in range(len(values)):
-                batch, centre = values[channel, start : start + _BATCH], centres[channel, shade]
-                for pixel in range(len(found)):
-                    distance[pixel] += (batch[pixel] - centre) * (batch[pixel] - centre)
-            for pixel in range(len(found)):
-                is_nearer = (shade == 0) | (distance[pixel] < best[pixel])
-                best[pixel] = distance[pixel] if is_nearer else best[pixel]
-                found[pixel] = shade if is_nearer else found[pixel]

@@ -1,0 +1,89 @@
+"""The connected objects of a mask or of labels."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo.core.checks import counting
+from delineo.core.errors import InputError
+from delineo.core.labels import single_channel
+from delineo.core.results import Segmentation
+from delineo.core.scene import Scene
+from delineo.runtime.reporting import report
+from delineo.segmentation import direct
+from delineo.segmentation.docs import with_shared_options
+
+
+@with_shared_options
+def components(
+    image: ArrayLike,
+    seeds: ArrayLike | None = None,
+    *,
+    min_size: int | None = None,
+    max_size: int | None = None,
+    largest: int | None = None,
+    mask: ArrayLike | None = None,
+    connectivity: int | None = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: int | None = None,
+) -> Segmentation:
+    """Number the connected objects of a mask or of labels, in the order of their first pixels.
+
+    0 is the background. Pixels are joined if they have the same value and share a face: by default
+    the connectivity is 4 in 2D and 6 in 3D.
+
+    >>> components([1, 2, 2, 0, 2, 2, 2], min_size=2).labels.tolist()
+    [0, 1, 1, 0, 2, 2, 2]
+
+    Parameters
+    ----------
+    max_size
+        Drop the objects of more pixels than this.
+    largest
+        Keep only so many objects, the largest that the other limits leave.
+    """
+    direct.refuse_seeds("components", seeds)
+    fewest = 1 if min_size is None else counting("min_size", min_size)
+    most = np.inf if max_size is None else counting("max_size", max_size)
+    if fewest > most:
+        raise InputError(f"min_size is {fewest} and max_size is {most}: give a larger max_size")
+    wanted = None if largest is None else counting("largest", largest)
+    scene = Scene.of(image, mask, spacing, channel_axis, 24)
+    report("Finding the objects")
+    parts, count = _parts(_ids(scene), direct.connects_diagonally(scene, connectivity))
+    if (min_size, max_size, largest) == (None, None, None):
+        return direct.objects_on(scene, "components", parts.astype(np.min_scalar_type(count)))
+
+    sizes = np.bincount(parts.ravel())
+    kept = 1 + np.flatnonzero((sizes[1:] >= fewest) & (sizes[1:] <= most))
+    if wanted is not None:
+        kept = np.sort(kept[np.argsort(-sizes[kept], kind="stable")[:wanted]])
+    ids = np.zeros(count + 1, np.min_scalar_type(len(kept)))
+    ids[kept] = np.arange(1, len(kept) + 1)
+    return direct.objects_on(scene, "components", direct.looked_up(ids, parts))
+
+
+def _ids(scene: Scene) -> NDArray[Any]:
+    """Whole numbers, and 0 where the scene is not valid."""
+    ids = single_channel("image", scene.image).reshape(scene.shape)
+    if scene.valid is not None:
+        ids = np.where(scene.valid, ids, ids.dtype.type(0))
+    if ids.dtype.kind != "f":
+        return ids
+    with np.errstate(invalid="ignore"):
+        whole = ids.astype(np.int64)
+    if (wrong := ids[whole != ids]).size:
+        raise InputError(
+            f"image holds {wrong[0]:g}, and components is for a mask or labels: threshold it first"
+        )
+    return whole
+
+
+def _parts(ids: NDArray[Any], diagonal: bool) -> tuple[NDArray[Any], int]:
+    inside = ids != 0
+    if np.count_nonzero(ids == ids.flat[inside.argmax()]) == np.count_nonzero(inside):
+        return direct.connected_parts(inside, diagonal)  # one value, for which SciPy is faster
+    from skimage import measure  # slow to import
+
+    return measure.label(ids, return_num=True, connectivity=ids.ndim**diagonal)

@@ -1,0 +1,83 @@
+"""What the direct methods share. They go by the image alone, with no strokes and no prior."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo.core.checks import counting
+from delineo.core.errors import InputError, warn
+from delineo.core.results import Segmentation
+from delineo.core.scene import Mask, Scene, row_chunks
+from delineo.runtime.threads import parallel_map
+from delineo.segmentation.task import Unsigned, offsets_in, result_on
+
+_MOST_CLASSES = 255
+
+
+def refuse_seeds(method: str, seeds: ArrayLike | None) -> None:
+    if seeds is not None:
+        raise InputError(
+            f"{method} has no use for seeds: leave them out, or choose a method that has, "
+            "such as auto or region-growing"
+        )
+
+
+def class_count(method: str, classes: int | Literal["auto"]) -> int:
+    if isinstance(classes, str) and classes == "auto":
+        raise InputError(
+            f"classes is 'auto' and {method} cannot choose their number: "
+            "give a number, or use the method phases"
+        )
+    if (count := counting("classes", classes)) > _MOST_CLASSES:
+        raise InputError(f"classes is {count}: give at most {_MOST_CLASSES}")
+    return count
+
+
+def warn_if_fewer(found: int, classes: int) -> None:
+    if found < classes:
+        warn(f"the image has too few distinct values for {classes} classes: it gets {found}")
+
+
+def connects_diagonally(scene: Scene, connectivity: int | None) -> bool:
+    return len(offsets_in(scene, connectivity)) > len(scene.shape)
+
+
+def connected_parts(inside: Mask, diagonal: bool) -> tuple[NDArray[Any], int]:
+    """From 1 in the order of their first pixels, and how many they are."""
+    from scipy import ndimage  # slow to import
+
+    neighbours = ndimage.generate_binary_structure(inside.ndim, inside.ndim**diagonal)
+    return ndimage.label(inside, neighbours)
+
+
+def joined_to(strong: Mask, weak: Mask, diagonal: bool) -> Mask:
+    """The parts of `weak` that hold some of `strong`, which lies within it."""
+    parts, count = connected_parts(weak, diagonal)
+    is_kept = np.zeros(count + 1, bool)
+    for ids in parallel_map(lambda rows: parts[rows][strong[rows]], row_chunks(parts.shape)):
+        is_kept[ids] = True
+    return looked_up(is_kept, parts)
+
+
+def looked_up(table: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
+    out = np.empty(indices.shape, table.dtype)
+    parallel_map(
+        lambda rows: table.take(indices[rows], out=out[rows], mode="clip"), row_chunks(out.shape)
+    )
+    return out
+
+
+def within(scene: Scene, labels: NDArray[Any]) -> NDArray[Any]:
+    """Set the `labels` to 0 where the scene is not valid."""
+    if scene.valid is not None:
+        labels *= scene.valid
+    return labels
+
+
+def objects_on(scene: Scene, method: str, labels: Unsigned, **facts: Any) -> Segmentation:
+    """The result of a method whose 0 is a background, and not only what was left out."""
+    size = labels.size if scene.valid is None else np.count_nonzero(scene.valid)
+    return result_on(
+        scene, method, labels, background=int(size - np.count_nonzero(labels)), **facts
+    )
