@@ -57,17 +57,18 @@ def _cases(side):
     floats = volume + np.random.default_rng(0).random(volume.shape, np.float32)
     plane, pores = np.tile(volume[side // 2], (8, 8)), volume < filters.threshold_otsu(volume)
     colours = np.array([volume, problems.cube("bone", side), problems.cube("fibres", side)])
-    phases = np.digitize(volume, (90, 140)).astype(np.uint8)
+    low, high = map(int, np.percentile(volume, (25, 75)))
+    phases = np.digitize(volume, (low, high)).astype(np.uint8)
     fibres = problems.cube("fibres", side // 2)
     for name, image in {"8-bit": volume, "float": floats}.items():
-        yield (f"range, {name}", image, ours("threshold", low=90, high=140),
-               lambda a: (a >= 90) & (a <= 140))  # fmt: skip
+        yield (f"range, {name}", image, ours("threshold", low=low, high=high),
+               lambda a: (a >= low) & (a <= high))  # fmt: skip
         yield f"Otsu, {name}", image, ours("threshold"), lambda a: a > filters.threshold_otsu(a)
     yield ("multi-Otsu, 5 classes", volume, ours("threshold", classes=5),
            lambda a: np.digitize(a, filters.threshold_multiotsu(a, 5)))  # fmt: skip
     yield "multi-Otsu, 16 classes, float", floats, ours("threshold", classes=16), None
-    yield ("hysteresis", volume, ours("threshold", low=190, hysteresis=20),
-           lambda a: filters.apply_hysteresis_threshold(a, 169, 189))  # fmt: skip
+    yield ("hysteresis", volume, ours("threshold", low=high, hysteresis=5),
+           lambda a: filters.apply_hysteresis_threshold(a, high - 6, high - 1))  # fmt: skip
     yield "k-means, 3 channels", colours, ours("k-means", classes=4, channel_axis=0), _k_means
     yield "components of 50 or more", pores, ours("components", min_size=50), _large_parts
     yield (

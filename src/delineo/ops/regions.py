@@ -152,7 +152,7 @@ def _gather(
                             least, most = min(least, mean), max(most, mean)
                             total, size = total + own * mean, size + own
                             smallest = min(smallest, own)
-                parent_means[channel, z, y, x] = total / size
+                parent_means[channel, z, y, x] = total / max(size, 1)
                 square += (most - least) ** 2 / len(means)
             if smallest > 0 and _is_alike(square, smallest, smallest, tolerance, noise):
                 parent_sizes[z, y, x] = size

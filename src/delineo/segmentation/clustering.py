@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from delineo import terms
 from delineo.core.checks import non_negative
 from delineo.core.results import Segmentation
-from delineo.core.scene import Scene, middle_and_spread, row_chunks, sample
+from delineo.core.scene import Scene, row_chunks, sample
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation import direct
@@ -18,6 +18,7 @@ from delineo.segmentation.task import result_on
 from delineo.segmentation.thresholds import otsu_classes
 
 _SAMPLES = 1 << 16
+_FAINTEST = 0.25  # of the widest spread
 
 
 @with_shared_options
@@ -33,8 +34,9 @@ def k_means(
 ) -> Segmentation:
     """Each pixel goes to the nearest of so many mean values. The result is always the same.
 
-    Each channel counts in its own spread, and the classes rise by their mean over the channels.
-    With one channel this is Otsu's method, which finds the optimum.
+    The classes rise by their mean over the channels. A channel with less than a quarter of the
+    widest one's spread is stretched to that, so that one in another unit still counts. With one
+    channel this is Otsu's method, which finds the optimum.
 
     >>> k_means([[0, 9], [1, 9], [9, 8], [8, 9]], channel_axis=1).labels.tolist()
     [1, 1, 2, 2]
@@ -46,13 +48,17 @@ def k_means(
         return dataclasses.replace(otsu_classes("k-means", scene, blur, count), converged=True)
 
     values = terms.blurred(scene, blur)
+    spreads = direct.spreads_of(scene, values)
+    # All to one spread would let a channel of mere noise outweigh the others' finer classes.
+    weights = np.maximum(spreads / spreads.max(), _FAINTEST)
+    for channel, weight in zip(values, weights.tolist(), strict=True):
+        channel *= weight
     report("Finding the means")
     samples = values.reshape(len(values), -1).take(sample(scene.valid, values[0].size, _SAMPLES), 1)
     centres, converged = terms.k_means_centres(samples, count)
     direct.warn_if_fewer(centres.shape[1], count)
-    spreads = np.array([middle_and_spread(each, scene.valid)[1] for each in scene.channels])
     # Rounded, or the image's unit would settle the order of equally bright colours.
-    brightness = np.round(np.average(centres, axis=0, weights=spreads), 5)
+    brightness = np.round(np.average(centres, axis=0, weights=spreads / weights), 5)
     centres = centres[:, np.argsort(brightness, kind="stable")]
     labels = np.empty(scene.shape, np.uint8)
 

@@ -51,7 +51,7 @@ def components(
     wanted = None if largest is None else counting("largest", largest)
     scene = Scene.of(image, mask, spacing, channel_axis, 24)
     report("Finding the objects")
-    parts, count = _parts(_ids(scene), direct.connects_diagonally(scene, connectivity))
+    parts, count = _parts(scene, direct.connects_diagonally(scene, connectivity))
     if (min_size, max_size, largest) == (None, None, None):
         return direct.objects_on(scene, "components", parts.astype(np.min_scalar_type(count)))
 
@@ -64,11 +64,19 @@ def components(
     return direct.objects_on(scene, "components", direct.looked_up(ids, parts))
 
 
-def _ids(scene: Scene) -> NDArray[Any]:
-    """Whole numbers, and 0 where the scene is not valid."""
+def _parts(scene: Scene, diagonal: bool) -> tuple[NDArray[Any], int]:
     ids = single_channel("image", scene.image).reshape(scene.shape)
     if scene.valid is not None:
         ids = np.where(scene.valid, ids, ids.dtype.type(0))
+    inside = ids != 0
+    if np.count_nonzero(ids == ids.flat[inside.argmax()]) == np.count_nonzero(inside):
+        return direct.connected_parts(inside, diagonal)  # one value, for which SciPy is faster
+    from skimage import measure  # slow to import
+
+    return measure.label(_whole(ids), return_num=True, connectivity=ids.ndim**diagonal)
+
+
+def _whole(ids: NDArray[Any]) -> NDArray[Any]:
     if ids.dtype.kind != "f":
         return ids
     with np.errstate(invalid="ignore"):
@@ -78,12 +86,3 @@ def _ids(scene: Scene) -> NDArray[Any]:
             f"image holds {wrong[0]:g}, and components is for a mask or labels: threshold it first"
         )
     return whole
-
-
-def _parts(ids: NDArray[Any], diagonal: bool) -> tuple[NDArray[Any], int]:
-    inside = ids != 0
-    if np.count_nonzero(ids == ids.flat[inside.argmax()]) == np.count_nonzero(inside):
-        return direct.connected_parts(inside, diagonal)  # one value, for which SciPy is faster
-    from skimage import measure  # slow to import
-
-    return measure.label(ids, return_num=True, connectivity=ids.ndim**diagonal)

@@ -13,7 +13,7 @@ from delineo.runtime.reporting import report
 from delineo.segmentation import direct
 from delineo.segmentation.docs import with_shared_options
 
-_ABOVE_NOISE = 3.0  # times its root mean square slope
+_ABOVE_NOISE = 3.5  # times its root mean square slope
 _FAINTEST = 1e-5  # spreads a pixel, below which a slope is rounding
 
 

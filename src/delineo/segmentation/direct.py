@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from delineo.core.checks import counting
 from delineo.core.errors import InputError, warn
 from delineo.core.results import Segmentation
-from delineo.core.scene import Mask, Scene, row_chunks
+from delineo.core.scene import Field, Mask, Scene, middle_and_spread, row_chunks
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation.task import Unsigned, offsets_in, result_on
 
@@ -37,6 +37,16 @@ def class_count(method: str, classes: int | Literal["auto"]) -> int:
 def warn_if_fewer(found: int, classes: int) -> None:
     if found < classes:
         warn(f"the image has too few distinct values for {classes} classes: it gets {found}")
+
+
+def spreads_of(scene: Scene, values: Field) -> NDArray[np.float64]:
+    """What turns each channel of the scene's `values` back into its own unit.
+
+    A constant one, such as an alpha channel, gets 0 unless all are.
+    """
+    spreads = np.array([middle_and_spread(each, scene.valid)[1] for each in scene.channels])
+    varies = np.array([each.any() for each in values])
+    return spreads * varies if varies.any() else spreads
 
 
 def connects_diagonally(scene: Scene, connectivity: int | None) -> bool:

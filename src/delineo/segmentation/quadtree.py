@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from delineo import ops, terms
 from delineo.core.checks import counting, non_negative
 from delineo.core.results import Segmentation
-from delineo.core.scene import Scene, middle_and_spread
+from delineo.core.scene import Scene
 from delineo.segmentation import direct
 from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import result_on
@@ -41,7 +41,7 @@ def split_merge(
     scene = Scene.of(image, mask, spacing, channel_axis, 80)
     values, limit = terms.blurred(scene, non_negative("blur", blur)), _TOLERANCE
     if tolerance is not None:  # the channels are then to keep their own unit
-        spreads = np.array([middle_and_spread(each, scene.valid)[1] for each in scene.channels])
+        spreads = direct.spreads_of(scene, values)
         for channel, spread in zip(values, spreads, strict=True):
             channel *= spread / spreads.max()
         limit = non_negative("tolerance", tolerance) / spreads.max()

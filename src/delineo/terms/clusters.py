@@ -20,7 +20,8 @@ def k_means_centres(samples: Field, classes: int) -> tuple[Field, bool]:
     They are fewer than `classes` if the samples have too few distinct values. With one channel
     they rise, and are the optimum.
 
-    >>> k_means_centres(np.array([[0, 2, 8, 9], [5, 5, 0, 0]], np.float32), 2)[0].T.tolist()
+    >>> centres, _ = k_means_centres(np.array([[0, 2, 8, 9], [5, 5, 0, 0]], np.float32), 2)
+    >>> sorted(centres.T.tolist())
     [[1.0, 5.0], [8.5, 0.0]]
     """
     if len(samples) == 1:
