@@ -152,7 +152,7 @@ def test_k_means_finds_clusters_of_unequal_sizes_by_rising_intensity(classes):
 
 def test_k_means_heeds_a_channel_in_a_smaller_unit():
     y, x = np.indices((20, 20)) // 10
-    image = ([y, x] + np.random.default_rng(0).normal(0, 0.02, (2, 20, 20))) * [[[1e4]], [[1]]]
+    image = np.random.default_rng(0).normal([y, x], 0.02) * [[[1e4]], [[1]]]
     labels = k_means(image, classes=4, channel_axis=0).labels
     assert len(np.unique(labels)) == len(np.unique(4 * labels + 2 * y + x)) == 4
 

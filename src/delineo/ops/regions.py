@@ -88,8 +88,9 @@ def merge(blocks: Blocks, rule: Likeness, min_size: int) -> Integers:
     while sweep(*rule):
         pass
     if min_size > 1:
-        limit, widest = max(rule.tolerance, _FINEST), float(np.ptp(means))
-        while limit < widest:
+        limit = max(rule.tolerance + rule.noise / np.sqrt(min_size), _FINEST)
+        widest = float(np.ptp(means))
+        while limit < widest:  # so that the most alike neighbour is the first to be allowed
             sweep(limit := 1.5 * limit, 0.0, min_size)
         while sweep(np.inf, 0.0, min_size) or sweep(*rule):
             pass
