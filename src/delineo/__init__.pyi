@@ -15,9 +15,9 @@ from .io.formats import write as write
 from .runtime.reporting import progress as progress
 from .runtime.threads import threads as threads
 from .segmentation.methods import segment as segment
+from .segmentation.textures import texture_features as texture_features
 from .solvers.discrete.local import gibbs as gibbs
 from .solvers.discrete.methods import minimize as minimize
-from .segmentation.textures import texture_features as texture_features
 from .solvers.maxflow.graph import Graph as Graph
 from .solvers.maxflow.grid import Grid as Grid
 from .solvers.maxflow.grid import mincut as mincut

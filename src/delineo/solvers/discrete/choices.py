@@ -23,7 +23,7 @@ from delineo.energies.cliques import (
 from delineo.energies.edges import GridEdges
 from delineo.runtime.jit import at, kernel, pointwise, wide
 from delineo.solvers.discrete.binary import Binary, Flags
-from delineo.solvers.discrete.model import Around, Model, Terms, pair_cost
+from delineo.solvers.discrete.model import Around, Model, Terms, pair_cost, unary_energy
 
 Nodes = NDArray[np.intp]
 
@@ -96,7 +96,7 @@ class Chooser:
         if len(groups):
             constant += _add_cliques(cliques, model.counts, terms.barrier, options, groups, draft)
         if not is_local:
-            constant += np.take_along_axis(terms.unary, options.first[:, np.newaxis], 1).sum()
+            constant += unary_energy(terms.unary, options.first)
         count, used = draft.used
         ends = draft.tails[:used], draft.heads[:used]
         energy = Binary(constant, draft.slopes[:count], *ends, draft.tables[:used])

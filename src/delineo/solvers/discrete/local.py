@@ -42,6 +42,7 @@ _SAMPLES = 4099
 
 
 class Walk(NamedTuple):
+    around: Around
     labels: Labels
     tallies: Numbers  # [clique, label] its members with that label, if any clique is Pn Potts
     is_free: NDArray[np.bool_]
@@ -93,10 +94,7 @@ def descend(
     model: Model, labels: Labels, iterations: int = 1000, among: NDArray[np.bool_] | None = None
 ) -> bool:
     """ICM, in place, perhaps only `among` some nodes. Returns whether it came to rest."""
-    walk = _walk(model, labels)
-    if among is not None:
-        walk.is_awake[:] = among
-        walk.is_free[:] = among
+    walk = _walk(model, labels, among)
     return any(not _sweep(model, walk, np.zeros(1), None) for _ in range(iterations))
 
 
@@ -112,22 +110,23 @@ def anneal(
     return best
 
 
-def _walk(model: Model, labels: Labels) -> Walk:
+def _walk(model: Model, labels: Labels, among: NDArray[np.bool_] | None = None) -> Walk:
     cliques, count = model.cliques, model.mrf.label_count
+    around = model.around if among is None else model.around_some(among)
     rows = len(cliques.kinds) if (cliques.kinds == PN_POTTS).any() else 0
     require_memory(f"{model.method} with {rows:,} cliques", 4 * rows * count)
     tallies = np.zeros((rows, count), np.int32)
     if rows:
-        np.add.at(tallies, (model.around.cliques, labels[cliques.nodes]), 1)
-    is_free = np.ones(len(labels), bool)
-    return Walk(labels, tallies, is_free, is_free.copy(), np.empty(count))
+        np.add.at(tallies, (around.cliques, labels[cliques.nodes]), 1)
+    is_free = np.ones(len(labels), bool) if among is None else among
+    return Walk(around, labels, tallies, is_free, is_free.copy(), np.empty(count))
 
 
 def _melting_point(model: Model, walk: Walk) -> float:
     """From how far a node's neighbours set its labels apart."""
     nodes = np.arange(0, model.mrf.size, 1 + model.mrf.size // _SAMPLES)
     costs = np.empty((len(nodes), model.mrf.label_count))
-    _conditionals(model.terms, model.cliques, model.around, walk, nodes, costs)
+    _conditionals(model.terms, model.cliques, walk, nodes, costs)
     own = model.terms.unary[nodes]
     is_allowed = costs < model.terms.barrier / 2
     for spread in (costs - own, own):
@@ -142,7 +141,7 @@ def _sweep(
 ) -> int:
     """Once over the nodes at each temperature. Returns how many labels changed."""
     changes, size = 0, model.mrf.size
-    parts = model.terms, model.cliques, model.around, walk, temperatures
+    parts = model.terms, model.cliques, walk, temperatures
     for start, stop in spans(0, size * len(temperatures), model.nodes_at_a_time):
         report(f"Visiting the nodes: sweep {start // size + 1} of {len(temperatures)}")
         draws = np.zeros(0) if random is None else random.random(stop - start)
@@ -152,14 +151,14 @@ def _sweep(
 
 @kernel
 def _visit(
-    terms: Terms, cliques: Cliques, around: Around, walk: Walk, temperatures: Floats,
+    terms: Terms, cliques: Cliques, walk: Walk, temperatures: Floats,
     draws: Floats, start: int, stop: int,
 ) -> int:  # fmt: skip
-    changes, costs = 0, walk.costs
+    changes, around, costs = 0, walk.around, walk.costs
     sweep, node = divmod(start, len(walk.labels))
     for step in range(stop - start):
         if len(draws) or walk.is_awake[at(node)]:
-            _condition(terms, cliques, around, walk, node, costs)
+            _condition(terms, cliques, walk, node, costs)
             old, new = wide(walk.labels[at(node)]), cheapest(costs)
             if len(draws):
                 new = _draw(costs, costs[at(new)], temperatures[at(sweep)], draws[step])
@@ -168,14 +167,15 @@ def _visit(
             # A node in cliques never sleeps, as waking their members would take long.
             walk.is_awake[at(node)] = around.first_seat[at(node)] < around.first_seat[at(node + 1)]
             if new != old:
-                _relabel(around, walk, node, new)
+                _relabel(walk, node, new)
                 changes += 1
         sweep, node = (sweep, node + 1) if node + 1 < len(walk.labels) else (sweep + 1, 0)
     return changes
 
 
 @pointwise
-def _relabel(around: Around, walk: Walk, node: int, label: int) -> None:
+def _relabel(walk: Walk, node: int, label: int) -> None:
+    around = walk.around
     for arc in range(around.first[at(node)], around.first[at(node + 1)]):
         other = at(around.others[at(arc)])
         walk.is_awake[other] = walk.is_free[other]
@@ -203,18 +203,16 @@ def _draw(costs: Floats, least: float, temperature: float, uniform: float) -> in
 
 @kernel
 def _conditionals(
-    terms: Terms, cliques: Cliques, around: Around, walk: Walk, nodes: NDArray[np.intp], out: Floats
+    terms: Terms, cliques: Cliques, walk: Walk, nodes: NDArray[np.intp], out: Floats
 ) -> None:
     for row in range(len(nodes)):
-        _condition(terms, cliques, around, walk, nodes[row], out[row])
+        _condition(terms, cliques, walk, nodes[row], out[row])
 
 
 @pointwise
-def _condition(
-    terms: Terms, cliques: Cliques, around: Around, walk: Walk, node: int, out: Floats
-) -> None:
+def _condition(terms: Terms, cliques: Cliques, walk: Walk, node: int, out: Floats) -> None:
     """What each label of the node costs, given the others' labels."""
-    labels, own = walk.labels, walk.labels[at(node)]
+    around, labels, own = walk.around, walk.labels, walk.labels[at(node)]
     copy_row(terms.unary[at(node)], out)
     for arc in range(around.first[at(node)], around.first[at(node + 1)]):
         add_edge_costs(terms, around.edges[at(arc)], labels[at(around.others[at(arc)])], out)

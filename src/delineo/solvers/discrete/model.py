@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from delineo.core.checks import require_memory
 from delineo.core.errors import InputError
@@ -73,7 +73,7 @@ class Model:
     def offset(self) -> float:
         """The energy is this more than that of the `terms` and `cliques`."""
         self.require_finite_costs()
-        return float(self._least.sum())
+        return float(self._cheapest[1].sum())
 
     @cached_property
     def terms(self) -> Terms:
@@ -86,8 +86,9 @@ class Model:
             kept = weights != 0
             tails, heads, weights = tails[kept], heads[kept], weights[kept]
             tables = tables[kept] if len(tables) > 1 else tables
-        unary = mrf.unary.reshape(mrf.size, -1) - self._least[:, np.newaxis]
-        finite = mrf.size * largest(unary) + np.abs(weights).sum() * largest(tables)
+        unary = np.empty((mrf.size, mrf.label_count))
+        dearest = _above_least(mrf.unary.reshape(unary.shape), self._cheapest[1], unary)
+        finite = dearest + np.abs(weights).sum() * largest(mrf.tables)
         finite += self.cliques.weights.sum() * largest(self.cliques.values)
         if (barrier := float(8 * finite) or 1.0) > 1e300:
             raise InputError("the costs are too large to add up: use inf for what is forbidden")
@@ -95,7 +96,16 @@ class Model:
 
     @cached_property
     def around(self) -> Around:
-        cliques, links = self.cliques, Links.of(self.mrf.size, self.terms.tails, self.terms.heads)
+        return self.around_some(None)
+
+    def around_some(self, nodes: NDArray[np.bool_] | None) -> Around:
+        """Right for these `nodes`, and quicker if they are few."""
+        cliques, tails, heads = self.cliques, self.terms.tails, self.terms.heads
+        if nodes is None:
+            links = Links.of(self.mrf.size, tails, heads)
+        else:
+            kept = np.flatnonzero(nodes.take(tails) | nodes.take(heads)).astype(np.int32)
+            links = Links.of(self.mrf.size, tails.take(kept), heads.take(kept), kept)
         seats, first_seat = grouped(cliques.nodes, self.mrf.size)
         owners = np.repeat(np.arange(len(cliques.kinds), dtype=np.int32), np.diff(cliques.first))
         return Around(links.first, links.heads, links.edges, first_seat, seats, owners, self.counts)
@@ -103,7 +113,7 @@ class Model:
     def start(self, labels: ArrayLike | None) -> Labels:
         """By default each node's cheapest label."""
         if labels is None:
-            return self.terms.unary.argmin(axis=1).astype(np.uint16)
+            return self._cheapest[0].copy()
         return np.minimum(self.mrf.flat_labels("start", labels), self.counts - 1).astype(np.uint16)
 
     @cached_property
@@ -143,7 +153,7 @@ class Model:
 
     def energy(self, labels: Labels) -> float:
         """Without the `offset`."""
-        return energy_of(self.terms, self.cliques, self.counts, labels)
+        return _energy(self.terms, self.cliques, self.counts, labels)
 
     def loose_bound(self) -> float:
         """Every term at its least."""
@@ -178,7 +188,7 @@ class Model:
         return InputError(f"{self.method} cannot solve this model, as {cause}: use {others}")
 
     def require_finite_costs(self) -> None:
-        if self._least.max() == math.inf:
+        if self._cheapest[1].max() == math.inf:
             raise no_finite_labelling()
 
     def require_no_cliques(self, others: str) -> None:
@@ -186,10 +196,11 @@ class Model:
             raise self.refusal("it has cliques", others)
 
     @cached_property
-    def _least(self) -> Floats:
-        least = np.empty(self.mrf.size)
-        _row_minima(self.mrf.unary.reshape(self.mrf.size, -1), least)
-        return least
+    def _cheapest(self) -> tuple[Labels, Floats]:
+        """Each node's best label on its own, and the cost of that."""
+        labels, least = np.empty(self.mrf.size, np.uint16), np.empty(self.mrf.size)
+        _row_minima(self.mrf.unary.reshape(self.mrf.size, -1), labels, least)
+        return labels, least
 
 
 class Best:
@@ -290,10 +301,16 @@ def copy_row(source: Floats, out: Floats) -> None:
 
 
 @kernel
-def energy_of(terms: Terms, cliques: Cliques, counts: Numbers, labels: Labels) -> float:
+def unary_energy(unary: Floats, labels: Labels) -> float:
     total = 0.0
     for node in range(len(labels)):
-        total += terms.unary[node, labels[node]]
+        total += unary[node, labels[node]]
+    return total
+
+
+@kernel
+def _energy(terms: Terms, cliques: Cliques, counts: Numbers, labels: Labels) -> float:
+    total = unary_energy(terms.unary, labels)
     for edge in range(len(terms.tails)):
         total += pair_cost(
             terms, edge, labels[at(terms.tails[edge])], labels[at(terms.heads[edge])]
@@ -304,6 +321,20 @@ def energy_of(terms: Terms, cliques: Cliques, counts: Numbers, labels: Labels) -
 
 
 @kernel
-def _row_minima(values: Any, out: Floats) -> None:
-    for row in range(len(out)):
-        out[row] = least_of(values[row])
+def _row_minima(values: Any, labels: Labels, least: Floats) -> None:
+    for row in range(len(least)):
+        labels[row] = cheapest(values[row])
+        least[row] = values[row, labels[row]]
+
+
+@kernel
+def _above_least(values: Any, least: Floats, out: Floats) -> float:
+    """Returns the sum of the rows' greatest finite entries."""
+    total = 0.0
+    for row in range(len(least)):
+        top = 0.0
+        for column in range(out.shape[1]):
+            out[row, column] = values[row, column] - least[row]
+            top = max(top, out[row, column]) if out[row, column] < math.inf else top
+        total += top
+    return total

@@ -5,12 +5,12 @@ improving are from Rother, Kolmogorov, Lempitsky and Szummer (2007).
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.energies.cliques import Numbers
+from delineo.energies.cliques import Floats, Numbers
 from delineo.ops.unionfind import components
 from delineo.runtime.jit import at, kernel, wide
 from delineo.runtime.reporting import report
@@ -119,9 +119,12 @@ def _implications(energy: Binary) -> tuple[Numbers, Flags]:
 
 class _Doubled(Graph):
     def __init__(self, parts: Capacities) -> None:
-        self._own, self._floor = np.stack([parts.terminal, -parts.terminal], axis=1), parts.floor
+        terminal, forward, backward = map(
+            _narrowed, (parts.terminal, parts.forward, parts.backward)
+        )
+        self._own, self._floor = np.stack([terminal, -terminal], axis=1), parts.floor
         tails, heads = 2 * parts.tails, parts.heads
-        pairs = (tails, heads ^ 1), (heads, tails ^ 1), [parts.forward] * 2, [parts.backward] * 2
+        pairs = (tails, heads ^ 1), (heads, tails ^ 1), [forward] * 2, [backward] * 2
         super().__init__(self._own.ravel(), *(np.stack(each, axis=1).ravel() for each in pairs))
 
     def _build(self, units: Units) -> Engine:
@@ -149,6 +152,12 @@ class _Doubled(Graph):
         return Partial(
             ranks[:, 0] < ranks[:, 1], ranks[:, 0] != ranks[:, 1], self._floor + cut.flow / 2
         )
+
+
+def _narrowed(values: Floats) -> NDArray[Any]:
+    """Small whole numbers make a graph sooner as integers."""
+    small = np.clip(values, -(2**30), 2**30).astype(np.int32)
+    return small if np.array_equal(small, values) else values
 
 
 @kernel

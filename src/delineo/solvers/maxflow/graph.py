@@ -167,11 +167,12 @@ class Links(NamedTuple):
     degree: int
 
     @classmethod
-    def of(cls, count: int, tails: Numbers, heads: Numbers) -> Self:
+    def of(cls, count: int, tails: Numbers, heads: Numbers, numbers: Numbers | None = None) -> Self:
+        """`numbers` names the edges, which otherwise count from 0."""
         first, slots = np.zeros(count + 1, np.int32), np.empty(len(tails), np.int32)
         reach, degree = map(int, _count_arcs(tails, heads, first))
         edges, others, twins = np.empty((3, 2 * len(tails)), np.int32)
-        numbers = np.arange(len(tails), dtype=np.int32)
+        numbers = np.arange(len(tails), dtype=np.int32) if numbers is None else numbers
         net = Sparse(edges, first, others, twins)
         _place_arcs(net, first.copy(), tails, heads, numbers, ~numbers, slots)
         return cls(first, others, twins, edges, slots, reach, degree)
