@@ -27,8 +27,10 @@ def moves():
         field = make()
         peer, cells = measure(peers.bkgco_expansion(*field)), []
         for method in ("expansion", "fast-pd"):
-            dl.minimize(field.mrf(), method, iterations=1)
-            own = measure(lambda field=field, method=method: dl.minimize(field.mrf(), method))
+            dl.minimize(field.mrf(), method=method, iterations=1)
+            own = measure(
+                lambda field=field, method=method: dl.minimize(field.mrf(), method=method)
+            )
             cells += [f"{own.seconds:.2f}", f"{peer.seconds / own.seconds:.1f}",
                       f"{100 * (own.result.energy / peer.result - 1):+.2f}"]  # fmt: skip
         row(name, f"{peer.seconds:.1f}", *cells)
@@ -54,8 +56,8 @@ def qpbo():
             peer.solve()
             peer.compute_weak_persistencies()
             seconds.append(time.perf_counter() - start)
-        dl.minimize(mrf, "qpbo")
-        own = measure(lambda mrf=mrf: dl.minimize(mrf, "qpbo"))
+        dl.minimize(mrf, method="qpbo")
+        own = measure(lambda mrf=mrf: dl.minimize(mrf, method="qpbo"))
         ratios.append(min(seconds) / own.seconds)
         labelled = sum(peer.get_label(node) >= 0 for node in range(mrf.size))
         row(name, f"{min(seconds):.3f}", f"{own.seconds:.3f}", f"{ratios[-1]:.1f}",

@@ -36,7 +36,7 @@ def is_exact(case, method, options):
 
 def solution_or_refusal(mrf, method, options):
     try:
-        return dl.minimize(mrf, method, **options)
+        return dl.minimize(mrf, method=method, **options)
     except dl.InputError as error:
         return str(error)
 
@@ -69,7 +69,7 @@ def test_every_solver_against_brute_force(case):
 @given(cases([2], tables=["potts", "metric"], cliques=[None, "pn", "robust"]))
 def test_graph_cut_takes_what_is_submodular(case):
     if case.energies.min() < np.inf:
-        found = dl.minimize(case.mrf, "graph-cut")
+        found = dl.minimize(case.mrf, method="graph-cut")
         assert found.bound == found.energy <= case.energies.min() + slack(case)
 
 
@@ -82,7 +82,7 @@ def test_graph_cut_takes_submodular_triples(seed):
         sums = np.tensordot(rng.random(3), states, 1)
         mrf.add_cliques([rng.permutation(5)[:3]], 20 * np.sqrt(sums) - 9 * sums**3)
     least = min(map(mrf.energy, itertools.product((0, 1), repeat=5)))
-    assert dl.minimize(mrf, "graph-cut").energy == pytest.approx(least)
+    assert dl.minimize(mrf, method="graph-cut").energy == pytest.approx(least)
 
 
 @settings(max_examples=200)
@@ -90,13 +90,13 @@ def test_graph_cut_takes_submodular_triples(seed):
 def test_what_qpbo_decides_is_part_of_an_optimum(case):
     if case.has_infinities:
         return
-    plain, probed = (dl.minimize(case.mrf, "qpbo", probe=probe) for probe in (False, True))
+    plain, probed = (dl.minimize(case.mrf, method="qpbo", probe=probe) for probe in (False, True))
     for found in (plain, probed):
         places = zip(found.labels.ravel(), found.undecided.ravel(), strict=True)
         rest = case.energies[tuple(slice(None) if is_open else label for label, is_open in places)]
         assert rest.min() <= case.energies.min() + slack(case)
     assert probed.undecided.sum() <= plain.undecided.sum()
-    assert dl.minimize(case.mrf, "qpbo", improve=3).energy <= plain.energy + slack(case)
+    assert dl.minimize(case.mrf, method="qpbo", improve=3).energy <= plain.energy + slack(case)
 
 
 @given(cases([3, 4], tables=["potts", "linear", "metric"], cliques=[None, None, "pn", "robust"]))
@@ -104,7 +104,7 @@ def test_no_expansion_improves_on_expansion_or_fast_pd(case):
     if case.energies.min() == np.inf:
         return
     for method in ("expansion", "fusion") if case.cliques else ("expansion", "fast-pd"):
-        found = dl.minimize(case.mrf, method)
+        found = dl.minimize(case.mrf, method=method)
         for label in range(case.mrf.label_count):
             reachable = case.energies[np.ix_(*([own, label] for own in found.labels.ravel()))]
             assert found.energy <= reachable.min() + 1e4 * slack(case)
@@ -114,7 +114,7 @@ def test_no_expansion_improves_on_expansion_or_fast_pd(case):
 def test_no_swap_improves_on_swap(case):
     if case.energies.min() == np.inf:
         return
-    found = dl.minimize(case.mrf, "swap")
+    found = dl.minimize(case.mrf, method="swap")
     for pair in itertools.combinations(range(case.mrf.label_count), 2):
         options = (pair if own in pair else [own] for own in found.labels.ravel())
         assert found.energy <= case.energies[np.ix_(*options)].min() + slack(case)
@@ -125,7 +125,7 @@ def test_no_single_change_improves_on_local_search(case):
     if case.has_infinities:
         return
     for method in ("icm", "annealing") if case.cliques else ("icm", "annealing", "hcf"):
-        found = dl.minimize(case.mrf, method)
+        found = dl.minimize(case.mrf, method=method)
         for node in range(case.mrf.size):
             index = [*found.labels.ravel()]
             index[node] = slice(None)
@@ -139,7 +139,7 @@ def test_moves_never_end_above_their_start(case, seed):
         return
     for method in ("fast-pd", "swap", "icm", "annealing", "dual-decomposition", "fusion"):
         options = {"proposals": [proposal]} if method == "fusion" else {"iterations": 1}
-        found = dl.minimize(case.mrf, method, start=start, **options)
+        found = dl.minimize(case.mrf, method=method, start=start, **options)
         assert found.energy <= case.mrf.energy(start) + 1e4 * slack(case), method
 
 
@@ -157,6 +157,6 @@ def test_mean_field_nears_the_marginals_when_hot(table):
     case = random_case(2, 3, "graph", table)
     odds = np.exp(-case.energies / 400)
     marginals = [np.moveaxis(odds, node, 0).reshape(3, -1).sum(1) / odds.sum() for node in range(6)]
-    found = dl.minimize(case.mrf, "mean-field", temperature=400)
+    found = dl.minimize(case.mrf, method="mean-field", temperature=400)
     assert np.abs(np.subtract(marginals, 1 / 3)).max() > 0.005
     assert found.probabilities == pytest.approx(np.array(marginals), abs=0.0003)

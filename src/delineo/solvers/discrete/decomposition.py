@@ -26,10 +26,11 @@ from delineo.solvers.discrete.subproblems import (
 
 Subproblems = Literal["chains", "cliques"] | Sequence[ArrayLike]
 
-_SHRINK, _GROW = 0.9, 1.1  # of the step, as the bound falls and rises
-_MOMENTUM = 0.7
+_SHRINK, _GROW = 0.8, 1.05  # of the step, as the bound falls and rises
+_MOMENTUM = 0.9
 _SMALLEST_STEP = 1e-4
 _POLISH_EVERY = 5
+_FAINT = 1e-9  # or it would decay into subnormal numbers, which are slow
 
 
 def dual_decomposition(
@@ -37,7 +38,7 @@ def dual_decomposition(
     *,
     subproblems: Subproblems = "chains",
     start: ArrayLike | None = None,
-    iterations: int = 500,
+    iterations: int = 1000,
 ) -> Solution:
     """Dual decomposition, for any cliques: exact parts are brought to agree, and give a bound."""
     best = Best(Model(mrf, "dual-decomposition"))
@@ -75,7 +76,7 @@ def decompose(best: Best, subproblems: Subproblems, iterations: int) -> Best:
         # Until there are labels of finite energy, a guess stands in for the gap.
         is_finite = best.energy < terms.barrier / 2
         gap = best.energy - bound if is_finite else terms.barrier / 8 / len(labels) * discord
-        add_row(direction.ravel(), damping * gap / max(norm, 1), costs.ravel())
+        _advance(direction.ravel(), damping * gap / max(norm, 1), costs.ravel())
     return best
 
 
@@ -105,6 +106,11 @@ def _solve_alone(costs: Floats, out: Labels) -> float:
 
 
 @kernel
+def _advance(direction: Floats, step: float, costs: Floats) -> None:
+    add_row(direction, step, costs)
+
+
+@kernel
 def _compare(
     seats: Numbers, first: Numbers, choices: Labels, shares: Floats, direction: Floats,
     labels: Labels,
@@ -126,7 +132,7 @@ def _compare(
         for seat in own:
             row = direction[at(seat)]
             for label in range(len(row)):
-                row[label] *= _MOMENTUM
+                row[label] *= _MOMENTUM if abs(row[label]) > _FAINT else 0.0
             if differs:
                 add_row(shares, 1.0, row)
                 row[choices[at(seat)]] += 1

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from delineo.core.checks import counting, positive
 from delineo.core.results import Solution
@@ -33,11 +34,14 @@ def mean_field(mrf: MRF, *, temperature: float = 1.0, iterations: int = 100) -> 
     tables = np.where(terms.tables < math.inf, terms.tables, terms.barrier)
     both_ways = np.ascontiguousarray(tables.transpose(0, 2, 1)), tables
     beliefs, rows = np.zeros_like(terms.unary), np.zeros((3, mrf.label_count))
-    chunks, change = spans(0, mrf.size, model.nodes_at_a_time // mrf.label_count + 1), math.inf
+    # In raster order, the first nodes' beliefs would be dragged across the grid.
+    shuffle, change = np.random.default_rng(0).permutation, math.inf
+    chunks = spans(0, mrf.size, model.nodes_at_a_time // mrf.label_count + 1)
+    groups = [start + shuffle(stop - start) for start, stop in chunks]
     for iteration in range(counting("iterations", iterations)):
         report(f"Updating the beliefs: iteration {iteration + 1}")
         change = max(
-            _update(terms, both_ways, model.around, heat, beliefs, rows, *s) for s in chunks
+            _update(terms, both_ways, model.around, heat, beliefs, rows, g) for g in groups
         )
         if change < _SETTLED:
             break
@@ -50,11 +54,11 @@ def mean_field(mrf: MRF, *, temperature: float = 1.0, iterations: int = 100) -> 
 @kernel
 def _update(
     terms: Terms, both_ways: tuple[Floats, Floats], around: Around, temperature: float,
-    beliefs: Floats, rows: Floats, start: int, stop: int,
+    beliefs: Floats, rows: Floats, nodes: NDArray[np.intp],
 ) -> float:  # fmt: skip
     """Returns the greatest change of a probability."""
     costs, change, is_shared = rows[2], 0.0, len(terms.tables) == 1
-    for node in range(start, stop):
+    for node in nodes:
         copy_row(terms.unary[at(node)], costs)
         for arc in range(around.first[at(node)], around.first[at(node + 1)]):
             edge = wide(around.edges[at(arc)])

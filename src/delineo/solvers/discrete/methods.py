@@ -20,8 +20,8 @@ SOLVERS = tuple(name.replace("_", "-") for name in dir(discrete))
 
 def minimize(
     mrf: "MRF",
-    method: str = "auto",
     *,
+    method: str = "auto",
     start: ArrayLike | None = None,
     iterations: int | None = None,
     temperature: float | None = None,

@@ -16,7 +16,7 @@ from delineo.solvers.discrete.model import Model
 
 MOST_ENTRIES = 1 << 31  # in all the tables that are summed
 _LARGEST_TABLE = 1 << 25
-_PER_TERM = 10_000  # entries that take as long as Python does to handle a term
+_PER_TERM, _PER_COST = 10_000, 12  # entries that take as long as a term, or tabulating a cost
 
 
 def elimination(mrf: MRF) -> Solution:
@@ -58,9 +58,11 @@ class Plan:
     ) -> Self | None:  # fmt: skip
         """None if it would take more than `budget` table entries."""
         budget -= _PER_TERM * (len(nodes) + len(edges) + len(cliques))
-        if budget < 0 or (len(cliques) and np.diff(model.cliques.first)[cliques].max() > 25):
+        if budget < 0:
             return None
-        order = _order(model.counts, nodes, model.scopes(edges, cliques), budget)
+        scopes = model.scopes(edges, cliques)
+        budget -= _PER_COST * sum(math.prod(model.counts[list(each)].tolist()) for each in scopes)
+        order = _order(model.counts, nodes, scopes, budget) if budget >= 0 else None
         return None if order is None else cls(model.counts, order, model.factors(edges, cliques))
 
     @property
