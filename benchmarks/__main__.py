@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchmarks import cuts, direct, labelling, seeded, segmenting
+from benchmarks import cuts, direct, labelling, phases, seeded, segmenting
 from benchmarks.harness import DATA
 
 SUITES = {
@@ -27,6 +27,9 @@ SUITES = {
         labelling.moves,
         labelling.qpbo,
         labelling.uai,
+        phases.phantoms,
+        phases.brains,
+        phases.phases_at_scale,
         direct.direct,
         segmenting.end_to_end,
         segmenting.start_up,

@@ -1,4 +1,4 @@
-"""Inputs that tools often get wrong, put to every direct method."""
+"""Inputs that tools often get wrong, put to every method that takes no strokes."""
 
 import functools
 
@@ -10,6 +10,7 @@ from tests.layouts import LAYOUTS
 from tests.segmentation.test_pitfalls import noisy_ball
 
 CASES = {
+    "phases": {"method": "phases", "classes": 2},
     "otsu": {"method": "threshold"},
     "multi-otsu": {"method": "threshold", "classes": 4},
     "k-means": {"method": "k-means", "classes": 3},
@@ -47,7 +48,9 @@ def test_unit_offset_and_dtype_do_not_matter(segment, channels):
         np.testing.assert_array_equal(segment(each), expected)
 
 
-@pytest.mark.parametrize("method", ["threshold", "k-means", "split-merge", "components", "edges"])
+@pytest.mark.parametrize(
+    "method", ["phases", "threshold", "k-means", "split-merge", "components", "edges"]
+)
 def test_no_digit_of_a_64_bit_integer_is_lost(method):
     image = ball().astype(np.int64)
     expected = dl.segment(image, method=method)
@@ -143,6 +146,10 @@ def test_seeds_are_refused(segment, each_slice):
     [
         ("threshold", {"classes": "auto"}, "use the method phases"),
         ("k-means", {"classes": "auto"}, "use the method phases"),
+        ("phases", {"classes": 33}, "at most 32"),
+        ("phases", {"classes": "three"}, "classes is 'three'"),
+        ("phases", {"shading": 7}, "shading is 7"),
+        ("phases", {"superpixels": 0}, "superpixels is 0"),
         ("k-means", {"classes": 0}, "classes is 0"),
         ("k-means", {"classes": 2.5}, "classes is 2.5"),
         ("threshold", {"classes": 256}, "at most 255"),

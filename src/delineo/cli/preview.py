@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from delineo.core.counts import pixel_counts
 from delineo.core.geometry import Geometry
 from delineo.core.image import Image, squeezed
 from delineo.core.labels import mask_on
 from delineo.core.results import Segmentation
-from delineo.measurement.volumes import pixel_counts
 
 Picture = NDArray[np.uint8]
 

@@ -40,7 +40,7 @@ def segment(
     json: bool = False,
     **options: Any,
 ) -> None:
-    """Segment an image from strokes, a box, a polygon or a classifier's probabilities.
+    """Segment an image from strokes, a number of classes, a box, a polygon or a threshold.
 
     Parameters
     ----------

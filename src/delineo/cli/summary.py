@@ -6,9 +6,7 @@ from typing import Any
 from delineo.cli.terminal import print_json, print_table, printable
 from delineo.core.lengths import METRES
 from delineo.core.results import Segmentation
-from delineo.measurement.volumes import pixel_counts
 
-_OBJECTS_ONLY = ("grab-cut", "live-wire", "propagate", "region-growing")  # 0 is their background
 _MOST_ROWS = 64
 
 
@@ -16,13 +14,16 @@ def print_summary(
     result: Segmentation, output: Path, preview: Path | None, seconds: float, as_json: bool
 ) -> None:
     geometry = result.geometry
-    counts = {label: count for label, count in pixel_counts(result.labels).items() if label}
-    judged = sum(counts.values()) + result.background
-    total = result.labels.size if result.method in _OBJECTS_ONLY else judged
+    counts, fractions = result.counts, result.fractions
     is_scaled = geometry.unit or geometry.pixel_size != 1
     unit = f"{geometry.unit or 'unit'}^{geometry.ndim}" if is_scaled else "pixels"
     labels: list[dict[str, Any]] = [
-        {"label": label, "pixels": n, "volume": n * geometry.pixel_size, "fraction": n / total}
+        {
+            "label": label,
+            "pixels": n,
+            "volume": n * geometry.pixel_size,
+            "fraction": fractions[label],
+        }
         for label, n in counts.items()
     ]
     if as_json:

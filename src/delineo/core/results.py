@@ -1,11 +1,13 @@
 """What the solvers and the methods return."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from delineo.core.counts import pixel_counts
 from delineo.core.geometry import Geometry
 
 
@@ -45,6 +47,17 @@ class Segmentation:
     unreached: int = 0  # pixels that the mask cuts off from every seed, which are labelled 0
     background: int = 0  # pixels that a direct method found in no object, which are labelled 0
     thresholds: tuple[float, ...] | None = None  # those that the method chose
+
+    @cached_property
+    def counts(self) -> dict[int, int]:
+        """The number of pixels of each label but 0."""
+        return {label: count for label, count in pixel_counts(self.labels).items() if label}
+
+    @property
+    def fractions(self) -> dict[int, float]:
+        """Each label's share of the pixels that were segmented."""
+        total = sum(self.counts.values()) + self.background
+        return {label: count / total for label, count in self.counts.items()}
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(self.labels, dtype, copy=copy)

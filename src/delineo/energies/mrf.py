@@ -181,7 +181,10 @@ class MRF:
         array = real_array(name, labels)
         if array.shape not in (self.shape, (self.size,)):
             raise InputError(f"{name} has shape {array.shape}: give {self.shape}, as the nodes")
-        if array.dtype.kind in "bf" and (array == np.clip(np.rint(array), -1, 2**31)).all():
+        if (
+            array.dtype.kind in "bf"
+            and (array == np.rint(array.clip(-1, 2**31, dtype=float))).all()
+        ):
             array = array.astype(np.int64)
         return indices(name, array, self.label_count, np.uint16)
 

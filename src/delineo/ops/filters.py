@@ -39,7 +39,7 @@ class Blur:
     def __init__(
         self, deviation: float, shape: Sequence[int], spacing: Sequence[float], valid: Mask | None
     ) -> None:
-        self._weights = [_bell(each) for each in np.minimum(np.divide(deviation, spacing), shape)]
+        self._weights = [bell(each) for each in np.minimum(np.divide(deviation, spacing), shape)]
         self._factors = None
         if valid is not None:
             shares = correlated(valid.astype(np.float32), self._weights)
@@ -51,7 +51,8 @@ class Blur:
         return blurred if self._factors is None else blurred * self._factors
 
 
-def _bell(deviation: float) -> NDArray[np.float64]:
+def bell(deviation: float) -> NDArray[np.float64]:
+    """The weights of a Gaussian mean."""
     radius = int(_REACH * deviation + 0.5)
     weights = np.exp(-0.5 * np.square(np.arange(-radius, radius + 1) / (deviation or 1)))
     return np.asarray(weights / weights.sum())

@@ -15,6 +15,7 @@ from .livewire import live_wire as live_wire
 from .methods import METHODS as METHODS
 from .methods import SEEDED as SEEDED
 from .methods import segment as segment
+from .multiphase import phases as phases
 from .propagation import propagate as propagate
 from .quadtree import split_merge as split_merge
 from .thresholds import threshold as threshold

@@ -18,7 +18,6 @@ from delineo.segmentation.task import result_on
 from delineo.segmentation.thresholds import otsu_classes
 
 _SAMPLES = 1 << 16
-_FAINTEST = 0.25  # of the widest spread
 
 
 @with_shared_options
@@ -48,18 +47,12 @@ def k_means(
         return dataclasses.replace(otsu_classes("k-means", scene, blur, count), converged=True)
 
     values = terms.blurred(scene, blur)
-    spreads = direct.spreads_of(scene, values)
-    # All to one spread would let a channel of mere noise outweigh the others' finer classes.
-    weights = np.maximum(spreads / spreads.max(), _FAINTEST)
-    for channel, weight in zip(values, weights.tolist(), strict=True):
-        channel *= weight
+    brightness = direct.balance(scene, values)
     report("Finding the means")
     samples = values.reshape(len(values), -1).take(sample(scene.valid, values[0].size, _SAMPLES), 1)
     centres, converged = terms.k_means_centres(samples, count)
     direct.warn_if_fewer(centres.shape[1], count)
-    # Rounded, or the image's unit would settle the order of equally bright colours.
-    brightness = np.round(np.average(centres, axis=0, weights=spreads / weights), 5)
-    centres = centres[:, np.argsort(brightness, kind="stable")]
+    centres = centres[:, direct.brightness_order(centres, brightness)]
     labels = np.empty(scene.shape, np.uint8)
 
     def fill(rows: slice) -> None:

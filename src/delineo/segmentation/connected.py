@@ -13,6 +13,7 @@ from delineo.core.scene import Scene
 from delineo.runtime.reporting import report
 from delineo.segmentation import direct
 from delineo.segmentation.docs import with_shared_options
+from delineo.segmentation.task import result_on
 
 
 @with_shared_options
@@ -53,7 +54,7 @@ def components(
     report("Finding the objects")
     parts, count = _parts(scene, direct.connects_diagonally(scene, connectivity))
     if (min_size, max_size, largest) == (None, None, None):
-        return direct.objects_on(scene, "components", parts.astype(np.min_scalar_type(count)))
+        return result_on(scene, "components", parts.astype(np.min_scalar_type(count)))
 
     sizes = np.bincount(parts.ravel())
     kept = 1 + np.flatnonzero((sizes[1:] >= fewest) & (sizes[1:] <= most))
@@ -61,7 +62,7 @@ def components(
         kept = np.sort(kept[np.argsort(-sizes[kept], kind="stable")[:wanted]])
     ids = np.zeros(count + 1, np.min_scalar_type(len(kept)))
     ids[kept] = np.arange(1, len(kept) + 1)
-    return direct.objects_on(scene, "components", direct.looked_up(ids, parts))
+    return result_on(scene, "components", direct.looked_up(ids, parts))
 
 
 def _parts(scene: Scene, diagonal: bool) -> tuple[NDArray[Any], int]:

@@ -12,6 +12,7 @@ from delineo.core.scene import Scene
 from delineo.runtime.reporting import report
 from delineo.segmentation import direct
 from delineo.segmentation.docs import with_shared_options
+from delineo.segmentation.task import result_on
 
 _ABOVE_NOISE = 3.5  # times its root mean square slope
 _FAINTEST = 1e-5  # spreads a pixel, below which a slope is rounding
@@ -69,4 +70,4 @@ def edges(
     if margin:
         found = direct.joined_to(found & (slopes.lengths > np.float64(limit)), found, True)
     thresholds = (limit,) if strength is None else None
-    return direct.objects_on(scene, "edges", found.view(np.uint8), thresholds=thresholds)
+    return result_on(scene, "edges", found.view(np.uint8), thresholds=thresholds)

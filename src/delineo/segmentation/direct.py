@@ -7,12 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from delineo.core.checks import counting
 from delineo.core.errors import InputError, warn
-from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Mask, Scene, middle_and_spread, row_chunks
 from delineo.runtime.threads import parallel_map
-from delineo.segmentation.task import Unsigned, offsets_in, result_on
+from delineo.segmentation.task import offsets_in
 
-_MOST_CLASSES = 255
+_FAINTEST = 0.25  # of the widest spread
 
 
 def refuse_seeds(method: str, seeds: ArrayLike | None) -> None:
@@ -23,14 +22,14 @@ def refuse_seeds(method: str, seeds: ArrayLike | None) -> None:
         )
 
 
-def class_count(method: str, classes: int | Literal["auto"]) -> int:
+def class_count(method: str, classes: int | Literal["auto"], most: int = 255) -> int:
     if isinstance(classes, str) and classes == "auto":
         raise InputError(
             f"classes is 'auto' and {method} cannot choose their number: "
             "give a number, or use the method phases"
         )
-    if (count := counting("classes", classes)) > _MOST_CLASSES:
-        raise InputError(f"classes is {count}: give at most {_MOST_CLASSES}")
+    if (count := counting("classes", classes)) > most:
+        raise InputError(f"classes is {count}: give at most {most}")
     return count
 
 
@@ -47,6 +46,26 @@ def spreads_of(scene: Scene, values: Field) -> NDArray[np.float64]:
     spreads = np.array([middle_and_spread(each, scene.valid)[1] for each in scene.channels])
     varies = np.array([each.any() for each in values])
     return spreads * varies if varies.any() else spreads
+
+
+def balance(scene: Scene, values: Field) -> NDArray[np.float64]:
+    """Scale the channels back towards their own units. Returns what each adds to the brightness.
+
+    All at one spread would let a channel of mere noise outweigh the others' finer classes.
+    """
+    if len(values) == 1:
+        return np.ones(1)
+    spreads = spreads_of(scene, values)
+    weights = np.maximum(spreads / spreads.max(), _FAINTEST)
+    for channel, weight in zip(values, weights.tolist(), strict=True):
+        channel *= weight
+    return spreads / weights
+
+
+def brightness_order(means: NDArray[Any], brightness: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Of (channel, class) means."""
+    # Rounded, or the image's unit would settle the order of equally bright colours.
+    return np.argsort(np.round(np.average(means, axis=0, weights=brightness), 5), kind="stable")
 
 
 def connects_diagonally(scene: Scene, connectivity: int | None) -> bool:
@@ -83,11 +102,3 @@ def within(scene: Scene, labels: NDArray[Any]) -> NDArray[Any]:
     if scene.valid is not None:
         labels *= scene.valid
     return labels
-
-
-def objects_on(scene: Scene, method: str, labels: Unsigned, **facts: Any) -> Segmentation:
-    """The result of a method whose 0 is a background, and not only what was left out."""
-    size = labels.size if scene.valid is None else np.count_nonzero(scene.valid)
-    return result_on(
-        scene, method, labels, background=int(size - np.count_nonzero(labels)), **facts
-    )

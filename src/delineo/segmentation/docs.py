@@ -18,9 +18,11 @@ _SHARED = {
     "more alike. One array of the image's shape for each of neighbour_offsets, on axis 0.",
     "mask": "Only pixels where this is not 0 are segmented; the rest are labelled 0.",
     "smoothness": "Raise it to remove specks and round the outline, lower it to keep thin parts.",
-    "blur": "Smooth the image first, by a Gaussian of this deviation in pixels. Try 1 on noise.",
+    "blur": "Smooth the image first, by a Gaussian of this deviation in pixels. Try 1 on noise. "
+    "By default phases chooses its own filter.",
     "connectivity": "4 or 8 neighbours in 2D, 6 or 26 in 3D. More are less blocky, and slower.",
-    "classes": "How many classes there are. They are labelled from 1 by rising intensity.",
+    "classes": "How many classes there are. They are labelled from 1 by rising intensity. "
+    'With "auto", phases finds the number.',
     "tolerance": "For random-walker, the error allowed in any probability: by default 0.01, and "
     "far less in a small image. For region-growing, how far a pixel may deviate: by default 3 with "
     "one label, and with several any distance. For threshold, the greatest distance from the "

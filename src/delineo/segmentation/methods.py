@@ -20,6 +20,7 @@ from delineo.segmentation.forests import shortest_path, spanning_forest, voronoi
 from delineo.segmentation.grabcut import grab_cut
 from delineo.segmentation.growing import grow_cut, region_growing
 from delineo.segmentation.livewire import live_wire
+from delineo.segmentation.multiphase import phases
 from delineo.segmentation.propagation import propagate
 from delineo.segmentation.quadtree import split_merge
 from delineo.segmentation.slices import slice_by_slice
@@ -49,12 +50,13 @@ SEEDED = _named(
     grow_cut,
     region_growing,
 )
-_DIRECT = _named(threshold, k_means, split_merge, components, edges)
+_DIRECT = _named(phases, threshold, k_means, split_merge, components, edges)
 #: The command line takes its methods and options from these functions' signatures and docstrings.
 METHODS = SEEDED | _named(live_wire, propagate) | _DIRECT
 
 # Given one of these options, which it lacks, "auto" stands for the method that has it.
 _PICKED_BY = {
+    "classes": "phases",
     "box": "grab-cut",
     "polygon": "live-wire",
     **dict.fromkeys(("probabilities", "boundary", "connectivity"), "graph-cut"),
@@ -96,8 +98,9 @@ def segment(
     [[3, 3, 3, 7, 7, 7]]
     """
     function, options = resolve(method, options)
-    if method in _DIRECT:  # or a slice with one id would be filled with it
-        refuse_seeds(method, seeds)
+    for name in _DIRECT:
+        if function is _DIRECT[name]:  # or a slice with one id would be filled with it
+            refuse_seeds(name, seeds)
     if texture is not None:
         function = by_texture(function, texture, texture_scale)
     elif texture_scale is not None:

@@ -51,8 +51,7 @@ def slice_by_slice(
     options |= {"spacing": np.delete(scene.geometry.spacing, axis), "channel_axis": 0}
 
     name, labels = method.__name__.replace("_", "-"), np.zeros(scene.shape, np.uint8)
-    converged, highest = True, 0
-    facts: dict[str, Any] = {"background": 0}
+    converged, highest, facts = True, 0, {}
     sure = np.zeros(scene.shape, np.float32)
     for index in range(scene.shape[axis]):
         report(f"Slice {index + 1} of {scene.shape[axis]}")
@@ -70,7 +69,6 @@ def slice_by_slice(
             with progress(lambda _: None):
                 result = method(scene.channels[at], **options | own)
             found, converged = result.labels, converged and result.converged is not False
-            facts["background"] += result.background
             if result.confidence is not None:
                 sure[at], facts["confidence"] = result.confidence, sure
         if seeds is None and name in _NUMBERING:

@@ -19,6 +19,17 @@ from delineo.runtime.threads import parallel_map
 
 Unsigned = NDArray[np.unsignedinteger[Any]]
 
+#: Their 0 is a background, and not only what was left out.
+_FIND_OBJECTS = (
+    "grab-cut",
+    "live-wire",
+    "propagate",
+    "region-growing",
+    "threshold",
+    "components",
+    "edges",
+)
+
 
 @dataclass(frozen=True)
 class Task:
@@ -142,6 +153,9 @@ def result_on(scene: Scene, method: str, labels: Unsigned, **facts: Any) -> Segm
     for name, lead in (("probabilities", (-1,)), ("confidence", ())):
         if name in facts:
             facts[name] = facts[name].reshape(*lead, *shape)
+    if method in _FIND_OBJECTS:
+        size = labels.size if scene.valid is None else np.count_nonzero(scene.valid)
+        facts["background"] = int(size - np.count_nonzero(labels))
     labels = labels.reshape(shape)
     return Segmentation(labels, scene.geometry, method, non_finite=scene.non_finite, **facts)
 

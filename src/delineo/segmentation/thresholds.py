@@ -105,7 +105,7 @@ def threshold(
         near = _between(scene, channels, lows, highs, reaches)
         found = direct.joined_to(found, found | near, diagonal)
     thresholds = None if chosen is None else (chosen,)
-    return direct.objects_on(scene, "threshold", found.view(np.uint8), thresholds=thresholds)
+    return result_on(scene, "threshold", found.view(np.uint8), thresholds=thresholds)
 
 
 def otsu_classes(method: str, scene: Scene, blur: float, classes: int) -> Segmentation:

@@ -1,5 +1,7 @@
 """A scene's values with less noise, and how much noise they have."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,7 @@ from delineo.core.scene import Field, Mask, Scene, sample
 from delineo.ops.filters import Blur
 
 _SAMPLES, _FEWEST = 1 << 13, 32
-_MEDIAN_GAP = 0.954  # between two draws of a Gaussian, in its deviations
+_MEDIAN_SIZE = 0.6745  # of a draw from a Gaussian, in its deviations
 
 
 def blurred(scene: Scene, blur: float) -> Field:
@@ -24,17 +26,23 @@ def blurred(scene: Scene, blur: float) -> Field:
     return values
 
 
-def noise_deviations(values: Field, valid: Mask | None) -> NDArray[np.float64]:
+def noise_deviations(
+    values: Field, valid: Mask | None, finest: bool = False
+) -> NDArray[np.float64]:
     """For each channel, from how neighbours typically differ along the axis where that is least.
 
-    They are 0 if there are too few pixels to tell.
+    The `finest` noise may be less: it is also sought in differences along all axes at once, which
+    fine structure hardly shows in. They are 0 if there are too few pixels to tell.
     """
-    shape = values.shape[1:]
-    places = np.array(np.unravel_index(sample(valid, values[0].size, _SAMPLES), shape))
-    gaps = []
-    for axis, step in enumerate(np.eye(len(shape), dtype=np.intp)[..., np.newaxis]):
-        here = places[:, places[axis] + 1 < shape[axis]]
-        here = here if valid is None else here[:, valid[*(here + step)]]
-        if here.shape[1] >= _FEWEST:
-            gaps.append(np.median(np.abs(values[:, *(here + step)] - values[:, *here]), axis=1))
-    return np.min(gaps, axis=0) / np.float64(_MEDIAN_GAP) if gaps else np.zeros(len(values))
+    shape = np.array(values.shape[1:])
+    places = np.array(np.unravel_index(sample(valid, values[0].size, _SAMPLES), values.shape[1:]))
+    deviations = []
+    for reach in [*np.eye(len(shape), dtype=int), *[np.ones_like(shape)] * finest]:
+        corners = np.array(list(np.ndindex(*reach + 1)))
+        here = places[:, (places.T + reach < shape).all(axis=1)]
+        around = here[:, np.newaxis] + corners.T[..., np.newaxis]
+        around = around if valid is None else around[..., valid[*around].all(axis=0)]
+        if around.shape[2] >= _FEWEST:
+            sums = (values[:, *around] * (-1.0) ** corners.sum(axis=1, keepdims=True)).sum(axis=1)
+            deviations.append(np.median(np.abs(sums), axis=1) / math.sqrt(len(corners)))
+    return np.min(deviations, axis=0) / _MEDIAN_SIZE if deviations else np.zeros(len(values))

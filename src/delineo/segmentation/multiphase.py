@@ -1,0 +1,135 @@
+"""Phases with no strokes: class statistics and a Potts prior, fitted in turn."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo import energies, solvers, terms
+from delineo.core.checks import counting, non_negative, one_of
+from delineo.core.neighbourhood import edge_ends
+from delineo.core.results import Segmentation
+from delineo.core.scene import Scene, row_chunks
+from delineo.runtime.threads import parallel_map
+from delineo.segmentation import direct
+from delineo.segmentation.docs import with_shared_options
+from delineo.segmentation.task import offsets_in, result_on, rounder
+
+_MOST_CLASSES, _HIGHEST_DEGREE = 32, 6
+_BOUNDARY_COST = {1: 1.0, 2: 1.6, 3: 1.0}  # in log odds, at smoothness 1
+_ALL_EDGES, _FINEST = 6000, 1000  # whole units in those of a pixel, and the most in log odds of 1
+_DISSENT, _DISSENT_COST = 0.3, 2.0  # the share of a superpixel that pays to differ, and how much
+_ROUNDS, _SETTLED = 3, 0.03
+
+
+@with_shared_options
+def phases(
+    image: ArrayLike,
+    seeds: ArrayLike | None = None,
+    *,
+    classes: int | Literal["auto"] = "auto",
+    mask: ArrayLike | None = None,
+    smoothness: float = 1.0,
+    blur: float | None = None,
+    shading: int = 4,
+    superpixels: int | None = None,
+    spacing: ArrayLike | None = None,
+    channel_axis: int | None = None,
+) -> Segmentation:
+    """So many materials or tissues, in spite of noise, shading and blurred edges.
+
+    The classes' statistics and a Potts prior are fitted in turn. A pixel between a dark and a
+    bright phase goes to one of them, and not to a phase of middling value.
+
+    >>> phases([1, 0, 1, 0, 9, 8, 9, 8, 4, 5, 4, 5], classes=3).labels.tolist()
+    [1, 1, 1, 1, 3, 3, 3, 3, 2, 2, 2, 2]
+
+    Parameters
+    ----------
+    shading
+        The highest degree of the polynomial that models uneven brightness; 0 for none.
+    superpixels
+        Also make patches of about this width in pixels, which follow the edges, keep to one class.
+    """
+    direct.refuse_seeds("phases", seeds)
+    is_auto = isinstance(classes, str) and one_of("classes", classes, ["auto"])
+    count = None if is_auto else direct.class_count("phases", classes, _MOST_CLASSES)
+    degree = one_of("shading", shading, range(_HIGHEST_DEGREE + 1))
+    smoothness = non_negative("smoothness", smoothness)
+    blur = None if blur is None else non_negative("blur", blur)
+    side = None if superpixels is None else counting("superpixels", superpixels)
+    scene = Scene.of(image, mask, spacing, channel_axis, 600 if side else 24)
+    values = terms.blurred(scene, 0)
+    brightness = direct.balance(scene, values)
+    model = terms.Phases(scene, values, count, int(degree), blur)
+    del values
+    direct.warn_if_fewer(len(model.levels.means), count or 2)
+    if len(model.levels.means) == 1:
+        return result_on(scene, "phases", direct.within(scene, np.ones(scene.shape, np.uint8)))
+    classes_found, energy, converged = PhaseEnergy(scene, model, smoothness, side).alternate()
+    ranks = direct.brightness_order(model.levels.means.T, brightness).argsort()
+    labels = direct.within(scene, direct.looked_up((ranks + 1).astype(np.uint8), classes_found))
+    return result_on(scene, "phases", labels, energy=energy, converged=converged)
+
+
+class PhaseEnergy:
+    """The `model`'s costs, the boundaries' length or area, and perhaps superpixels of a `side`."""
+
+    def __init__(
+        self, scene: Scene, model: "terms.Phases", smoothness: float, side: int | None
+    ) -> None:
+        self._scene, self._model, self._offsets = scene, model, offsets_in(scene, rounder(scene))
+        costs = terms.crofton_weights(self._offsets, scene.spacing)
+        costs *= smoothness * _BOUNDARY_COST[len(scene.shape)]
+        self._scale = min(_ALL_EDGES / max(2 * costs.sum(), 1e-9), _FINEST)
+        self._weights = np.rint(costs * self._scale).astype(np.int16)
+        self._patches = None if side is None else model.superpixels(side)
+
+    def alternate(self) -> tuple[NDArray[np.uint8], float, bool]:
+        """Label and refit in turn. Returns the classes from 0, their energy, and if at rest."""
+        for _ in range(_ROUNDS):
+            if self._patches is None:
+                classes, energy, converged = solvers.expand_in_slabs(
+                    self._scene.shape, self._unary, self._mrf
+                )
+            else:
+                found = solvers.discrete.expansion(self.whole())
+                classes, energy, converged = (
+                    found.labels.astype(np.uint8),
+                    found.energy,
+                    found.converged,
+                )
+            if self._model.refit(classes.ravel()[self._model.pixels]) < _SETTLED:
+                return classes, energy / self._scale, converged
+        return classes, energy / self._scale, False
+
+    def whole(self) -> "energies.MRF":
+        rows = slice(0, self._scene.shape[0])
+        mrf = self._mrf(self._unary(rows), rows)
+        if self._patches:
+            limits = np.maximum(_DISSENT * np.array([len(each) for each in self._patches]), 1)
+            mrf.add_pn_potts(self._patches, limits * _DISSENT_COST * self._scale, truncation=limits)
+        return mrf
+
+    def _unary(self, rows: slice) -> NDArray[np.int16]:
+        shape, valid = (rows.stop - rows.start, *self._scene.shape[1:]), self._scene.valid
+        out = np.empty((*shape, len(self._model.levels.means)), np.int16)
+
+        def fill(part: slice) -> None:
+            own = slice(rows.start + part.start, rows.start + part.stop)
+            costs = self._model.costs(own)
+            costs *= np.float32(self._scale)
+            out[part] = np.minimum(np.rint(costs, out=costs), 4 * _ALL_EDGES, out=costs)
+            if valid is not None:
+                out[part] *= valid[own, ..., np.newaxis]
+
+        parallel_map(fill, row_chunks(shape))
+        return out
+
+    def _mrf(self, unary: NDArray[Any], rows: slice) -> "energies.MRF":
+        weights: list[Any] = list(self._weights)
+        if self._scene.valid is not None:
+            valid = self._scene.valid[rows]
+            ends = (edge_ends(valid.shape, offset) for offset in self._offsets)
+            weights = [w * (valid[a] & valid[b]) for w, (a, b) in zip(weights, ends, strict=True)]
+        return energies.MRF(unary, "potts", weights=weights)

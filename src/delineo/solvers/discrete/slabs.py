@@ -1,0 +1,42 @@
+"""Expansion moves on a grid that is taken a slab at a time, so that they need little memory."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delineo.energies.mrf import MRF
+from delineo.runtime.threads import spans
+from delineo.solvers.discrete.expanding import expansion
+
+_NODES = 1 << 21
+_AHEAD = 6  # rows that are solved with a slab, and then again with the next
+
+
+def expand_in_slabs(
+    shape: tuple[int, ...], costs: Callable[[slice], NDArray[Any]],
+    model: Callable[[NDArray[Any], slice], MRF],
+) -> tuple[NDArray[np.uint8], float, bool]:  # fmt: skip
+    """The labels, their energy and whether the moves came to rest.
+
+    `costs` gives some rows' 16-bit unary costs, and `model` the MRF of those rows.
+    """
+    labels, energy, converged = np.zeros(shape, np.uint8), 0.0, True
+    for start, stop in spans(0, shape[0], max(_NODES // math.prod(shape[1:]), 4 * _AHEAD)):
+        rows = slice(max(start - 1, 0), min(stop + _AHEAD, shape[0]))
+        unary = costs(rows)
+        if start:
+            is_held = np.arange(unary.shape[-1]) == labels[start - 1, ..., np.newaxis]
+            unary[0][~is_held] = np.iinfo(np.int16).max
+        found = expansion(model(unary, rows))
+        labels[rows], energy, converged = (
+            found.labels,
+            energy + found.energy,
+            converged and found.converged,
+        )
+        if stop < shape[0]:  # the next slab counts these rows
+            rest = slice(stop - 1, rows.stop)
+            energy -= model(unary[rest.start - rows.start :], rest).energy(labels[rest])
+    return labels, energy, converged

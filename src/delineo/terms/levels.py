@@ -1,0 +1,136 @@
+"""The phases' mean values and the shading over them, fitted by expectation-maximisation.
+
+Where the shading is s, a phase has the value mean + s (lift + gain mean). That covers a shading
+that adds, one that multiplies, and one that multiplies about an unknown zero.
+"""
+
+import dataclasses
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_LEAST_VARIANCE = 1e-6  # in spreads
+_ROUNDS, _SETTLED = 60, 2e-4
+LEAST_SCALE = 0.2  # of the contrast, under any shading
+_RIDGE = 1e-3  # holds the shading near 0 where no phase shows it
+
+
+class Samples(NamedTuple):
+    values: Floats  # (channel, sample)
+    weights: Floats  # their sum is 1
+    basis: Floats  # (polynomial, sample), from the constant
+    independent: float  # how many samples they are worth
+
+
+@dataclass(frozen=True)
+class Levels:
+    means: Floats  # (class, channel)
+    shares: Floats
+    variance: float
+    lift: Floats  # [channel]
+    gain: float = 0.0
+    shading: Floats = dataclasses.field(
+        default_factory=lambda: np.zeros(0)
+    )  # the weights of the first polynomials
+    score: float = -math.inf  # the mean log likelihood
+
+    @classmethod
+    def around(cls, means: Floats, values: Floats, weights: Floats) -> Self:
+        squares = np.square(values - means[:, :, np.newaxis]).sum(axis=1)
+        variance = max((squares.min(axis=0) * weights).sum() / len(values), _LEAST_VARIANCE)
+        return cls(means, np.full(len(means), 1 / len(means)), variance, np.zeros(len(values)))
+
+    @property
+    def gap(self) -> float:
+        """Between the nearest two."""
+        gaps = np.linalg.norm(self.means[:, np.newaxis] - self.means, axis=2)
+        return float(max(gaps[~np.eye(len(gaps), dtype=bool)].min(), 1e-6))
+
+    def field(self, samples: Samples) -> Floats:
+        return self.shading @ samples.basis[: len(self.shading)]
+
+    def flattened(self, samples: Samples) -> Floats:
+        field = self.field(samples)
+        return (samples.values - np.outer(self.lift, field)) / self.scale(field)
+
+    def memberships(self, samples: Samples) -> tuple[Floats, float]:
+        """As (class, sample), and the mean log likelihood."""
+        slopes = self.lift + self.gain * self.means
+        expected = self.means[:, :, np.newaxis] + slopes[:, :, np.newaxis] * self.field(samples)
+        logs = np.square(samples.values - expected).sum(axis=1) / (-2 * self.variance)
+        logs += np.log(self.shares)[:, np.newaxis]
+        top = logs.max(axis=0)
+        odds = np.exp(np.maximum(logs - top, -60))
+        total = odds.sum(axis=0)
+        score = ((top + np.log(total)) * samples.weights).sum()
+        return odds / total, score - len(self.lift) * math.log(self.variance) / 2
+
+    def clarity(self, samples: Samples) -> float:
+        """The `score` beyond that of one class. Taking away a mere trend raises both alike."""
+        flat, weights = self.flattened(samples), samples.weights
+        flat -= (flat * weights).sum(axis=1, keepdims=True)
+        variance = (np.square(flat).mean(axis=0) * weights).sum() + _LEAST_VARIANCE
+        stretch = (np.log(self.scale(self.field(samples))) * weights).sum()
+        return float(self.score + len(flat) * (math.log(variance) / 2 + stretch))
+
+    def scale(self, field: Floats) -> Floats:
+        return np.maximum(1 + self.gain * field, LEAST_SCALE)
+
+    def fitted(self, samples: Samples, terms: int, rounds: int = _ROUNDS) -> Self:
+        """With a shading of so many polynomials."""
+        fit = self
+        for _ in range(rounds):
+            members, score = fit.memberships(samples)
+            if abs(score - fit.score) < _SETTLED and fit is not self:
+                break
+            fit = replace(fit.given(samples, members, terms), score=score)
+        return fit
+
+    def given(self, samples: Samples, members: Floats, terms: int) -> Self:
+        """One step towards the best for these (class, sample) memberships."""
+        values, weighted = samples.values, members * samples.weights
+        sizes = np.maximum(weighted.sum(axis=1), 1e-12)
+        fit = self._shaded(samples, weighted, terms) if terms > 1 else self
+        field = fit.field(samples)
+        first, second = (
+            np.einsum("kn,n->k", weighted, each)[:, np.newaxis] for each in (field, field**2)
+        )
+        sums, products = (
+            np.einsum("kn,cn->kc", weighted, each) for each in (values, values * field)
+        )
+        means, lift, gain = fit.means, fit.lift, fit.gain
+        for _ in range(3):
+            if second.sum() > 0:
+                middle = (second * means).sum(axis=0) / second.sum()
+                rises, spread = products - first * means, (second * (means - middle) ** 2).sum()
+                gain = float((rises * (means - middle)).sum() / (spread + 1e-9 * second.sum()))
+                lift = rises.sum(axis=0) / second.sum() - gain * middle
+            found = (sums - first * (lift + gain * means)) / sizes[:, np.newaxis]
+            means = np.where(sizes[:, np.newaxis] > 1e-9, found, means)
+        expected = means[:, :, np.newaxis] + (lift + gain * means)[:, :, np.newaxis] * field
+        variance = (np.square(values - expected).mean(axis=1) * weighted).sum()
+        return replace(
+            fit,
+            means=means,
+            shares=sizes,
+            variance=max(variance, _LEAST_VARIANCE),
+            lift=lift,
+            gain=gain,
+        )
+
+    def _shaded(self, samples: Samples, weighted: Floats, terms: int) -> Self:
+        slopes, basis = self.lift + self.gain * self.means, samples.basis[1:terms]
+        firmness = np.einsum("kn,k->n", weighted, np.square(slopes).sum(axis=1))
+        pulls = np.einsum("kc,kcn->kn", slopes, samples.values - self.means[:, :, np.newaxis])
+        firmness += _RIDGE * firmness.mean() + 1e-30
+        centres = basis.mean(axis=1)
+        basis = basis - centres[:, np.newaxis]
+        matrix = (basis * firmness) @ basis.T
+        matrix += 1e-9 * np.trace(matrix) * np.eye(len(matrix)) + 1e-30 * np.eye(len(matrix))
+        weights = np.linalg.solve(matrix, basis @ (pulls * weighted).sum(axis=0))
+        return replace(self, shading=np.append(-weights @ centres, weights))
