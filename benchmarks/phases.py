@@ -62,7 +62,8 @@ def phases_at_scale():
         own = measure(lambda volume=volume: dl.segment(volume, classes=3))
         scene = Scene.of(volume, None, None, None, 0)
         energy = PhaseEnergy(scene, Phases(scene, scene.values, 3, 4, None), 1, None)
-        classes, mrf = energy.alternate()[0], energy.whole()
+        energy.alternate()
+        classes, mrf = energy.solve()[0], energy.whole()
         weights = [np.full(mrf.shape, each, np.int32) for each in mrf.edges.weights]
         # In coarser units, or the peer's 32-bit sums would overflow.
         unary, table = (mrf.unary // 100).astype(np.int32), mrf.tables[0].astype(np.int32)

@@ -19,7 +19,7 @@ _MOST_CLASSES, _HIGHEST_DEGREE = 32, 6
 _BOUNDARY_COST = {1: 1.0, 2: 1.6, 3: 1.0}  # in log odds, at smoothness 1
 _ALL_EDGES, _FINEST = 6000, 1000  # whole units in those of a pixel, and the most in log odds of 1
 _DISSENT, _DISSENT_COST = 0.3, 2.0  # the share of a superpixel that pays to differ, and how much
-_ROUNDS, _SETTLED = 3, 0.03
+_ROUNDS, _SETTLED = 3, 0.01
 
 
 @with_shared_options
@@ -86,22 +86,22 @@ class PhaseEnergy:
         self._patches = None if side is None else model.superpixels(side)
 
     def alternate(self) -> tuple[NDArray[np.uint8], float, bool]:
-        """Label and refit in turn. Returns the classes from 0, their energy, and if at rest."""
+        """`solve`, and refit the model to the result, in turn until that changes little."""
         for _ in range(_ROUNDS):
-            if self._patches is None:
-                classes, energy, converged = solvers.expand_in_slabs(
-                    self._scene.shape, self._unary, self._mrf
-                )
-            else:
-                found = solvers.discrete.expansion(self.whole())
-                classes, energy, converged = (
-                    found.labels.astype(np.uint8),
-                    found.energy,
-                    found.converged,
-                )
+            classes, energy, converged = self.solve()
             if self._model.refit(classes.ravel()[self._model.pixels]) < _SETTLED:
-                return classes, energy / self._scale, converged
-        return classes, energy / self._scale, False
+                return classes, energy, converged
+        return classes, energy, False
+
+    def solve(self) -> tuple[NDArray[np.uint8], float, bool]:
+        """The classes from 0, their energy in log odds, and whether the moves came to rest."""
+        if self._patches:
+            found = solvers.discrete.expansion(self.whole())
+            return found.labels.astype(np.uint8), found.energy / self._scale, found.converged
+        classes, energy, converged = solvers.expand_in_slabs(
+            self._scene.shape, self._unary, self._mrf
+        )
+        return classes, energy / self._scale, converged
 
     def whole(self) -> "energies.MRF":
         rows = slice(0, self._scene.shape[0])

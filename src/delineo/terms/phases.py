@@ -25,7 +25,7 @@ _FLAT, _STEEP_WEIGHT = 0.4, 0.05  # the share of the samples that count in full,
 _PURE = 0.65  # of a class: fewer would shrink thin phases, and more would swell them
 _MURKIEST, _CLEAREST = 3.5, 12.0  # noise deviations between the nearest two means
 _PULL = 0.7  # gaps that are worth a step of one superpixel
-_ROUNDS, _SETTLED = 10, 0.002
+_ROUNDS, _SETTLED = 10, 5e-4
 
 
 class Phases:
@@ -60,8 +60,7 @@ class Phases:
             self._apply(best, values)
             self._adopt(levels)
         for _ in range(_ROUNDS):
-            costs, _ = class_costs(self._with_noise, self._width, *self._features(slice(None)))
-            if self.refit(costs.argmin(axis=1)) < _SETTLED:
+            if self.refit(self._likeliest) < _SETTLED:
                 break
 
     def costs(self, rows: slice) -> Field:
@@ -82,15 +81,15 @@ class Phases:
         return [each for each in np.split(pixels, starts[1:-1])[1:] if len(each)]
 
     def refit(self, classes: NDArray[Any]) -> float:
-        """To the flattest of the `pixels` in each class. Returns how many gaps a mean moved."""
-        before = self.levels
+        """To the flattest `pixels` of each class. Returns the share whose best class changed."""
+        before, likeliest = self.levels, self._likeliest
         members = classes == np.arange(len(before.means))[:, np.newaxis]
         steep, weights = self._steep.ravel()[self.pixels], np.zeros(len(classes))
         for own in members[members.any(axis=1)]:
             weights[own] = steep[own] <= np.quantile(steep[own], _PURE)
         samples = self._samples()._replace(weights=weights / weights.sum())
         self._adopt(before.given(samples, members, len(before.shading)))
-        return float(np.linalg.norm(self.levels.means - before.means, axis=1).max() / before.gap)
+        return float((self._likeliest != likeliest).mean())
 
     def _adopt(self, levels: Levels) -> None:
         self.levels = levels
@@ -100,6 +99,8 @@ class Phases:
         )
         self._with_noise = replace(levels, variance=variance)
         self._width = edge_width(self._with_noise, *self._features(self._few))
+        costs, _ = class_costs(self._with_noise, self._width, *self._features(slice(None)))
+        self._likeliest = costs.argmin(axis=1)
 
     def _apply(self, chosen: Filter, values: Field) -> None:
         report("Filtering")

@@ -35,7 +35,9 @@ def fast_pd(mrf: MRF, *, start: ArrayLike | None = None, iterations: int = 100) 
     return expand(model, start, counting("iterations", iterations), keeps_duals=True)
 
 
-def expand(model: Model, start: ArrayLike | None, sweeps: int, keeps_duals: bool) -> Solution:
+def expand(
+    model: Model, start: ArrayLike | None, sweeps: int, keeps_duals: bool, wants_bound: bool = True
+) -> Solution:
     mrf, edges = model.mrf, model.mrf.edges
     links = Links.of(mrf.size, edges.tails, edges.heads) if isinstance(edges, EdgeList) else None
     degree = 2 * len(edges.weights) if links is None else links.degree
@@ -55,7 +57,7 @@ def expand(model: Model, start: ArrayLike | None, sweeps: int, keeps_duals: bool
         return model.solution(expander.labels, converged, model.loose_bound())
     bound = max(
         expander.energy() / _worst_ratio(whole) if converged else 0,
-        expander.bound() if keeps_duals else 0,
+        expander.bound() if keeps_duals and wants_bound else 0,
     )
     bound = whole.offset + math.ldexp(bound, whole.units.exponent)
     return model.solution(expander.labels, converged, bound)

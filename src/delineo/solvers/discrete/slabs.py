@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from delineo.energies.mrf import MRF
 from delineo.runtime.threads import spans
-from delineo.solvers.discrete.expanding import expansion
+from delineo.solvers.discrete.expanding import expand
+from delineo.solvers.discrete.model import Model
 
-_NODES = 1 << 21
+_NODES, _SWEEPS = 1 << 21, 100
 _AHEAD = 6  # rows that are solved with a slab, and then again with the next
 
 
@@ -30,7 +31,9 @@ def expand_in_slabs(
         if start:
             is_held = np.arange(unary.shape[-1]) == labels[start - 1, ..., np.newaxis]
             unary[0][~is_held] = np.iinfo(np.int16).max
-        found = expansion(model(unary, rows))
+        found = expand(
+            Model(model(unary, rows), "fast-pd"), None, _SWEEPS, keeps_duals=True, wants_bound=False
+        )
         labels[rows], energy, converged = (
             found.labels,
             energy + found.energy,
