@@ -61,7 +61,7 @@ def phases_at_scale():
         dl.segment(volume[:40], classes=3)
         own = measure(lambda volume=volume: dl.segment(volume, classes=3))
         scene = Scene.of(volume, None, None, None, 0)
-        energy = PhaseEnergy(scene, Phases(scene, scene.values, 3, 4, None), 1, None)
+        energy = PhaseEnergy(scene, Phases(scene, scene.values, 3, 6, None), 1, None)
         energy.alternate()
         classes, mrf = energy.solve()[0], energy.whole()
         weights = [np.full(mrf.shape, each, np.int32) for each in mrf.edges.weights]

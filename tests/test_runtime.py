@@ -27,7 +27,8 @@ def python(*arguments, **environment):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["--help"], ["segment", "--help"], ["--version"], ["methods"]]
+    "arguments",
+    [["--help"], ["segment", "--help"], ["--version"], ["methods"], ["minimize", "--help"]],
 )
 def test_help_imports_neither_numba_nor_scipy(arguments):
     imports = python("-X", "importtime", "-m", "delineo", *arguments)
@@ -130,6 +131,9 @@ def test_kernels_stay_in_bounds():
     tests = (
         "maxflow/test_exact.py",
         "maxflow/test_edits.py",
+        "mrf/test_brute_force.py::test_every_solver_against_brute_force",
+        "mrf/test_models.py::test_distance_transforms_give_the_best_chain",
+        "segmentation/test_phases.py::test_slabs_leave_no_seams",
         *(f"segmentation/test_{name}.py" for name in ("pitfalls", "family", "session")),
     )
     paths = [str(PROJECT / "tests" / name) for name in tests]

@@ -148,7 +148,7 @@ def test_seeds_are_refused(segment, each_slice):
         ("k-means", {"classes": "auto"}, "use the method phases"),
         ("phases", {"classes": 33}, "at most 32"),
         ("phases", {"classes": "three"}, "classes is 'three'"),
-        ("phases", {"shading": 7}, "shading is 7"),
+        ("phases", {"shading": 9}, "shading is 9"),
         ("phases", {"superpixels": 0}, "superpixels is 0"),
         ("k-means", {"classes": 0}, "classes is 0"),
         ("k-means", {"classes": 2.5}, "classes is 2.5"),

@@ -63,6 +63,15 @@ def test_a_specimen_in_blank_padding():
     assert (labels == np.where(inside, scan.truth + 1, 1)).mean() > 0.97
 
 
+def test_steep_cupping_in_a_cylinder_with_air_around_it():
+    rng, radii = np.random.default_rng(1), np.hypot(*np.ogrid[-1:1:100j, -1:1:100j])
+    truth = np.where(radii < 0.92, phantoms.grains((40, 100, 100), rng), 1)
+    shading = np.where(radii < 0.92, 0.5 + 0.7 * radii**4, 0.7)
+    image = ndimage.gaussian_filter(np.array([0.1, 0.55, 1])[truth - 1] * shading, 0.8)
+    labels = dl.segment(image + rng.normal(0, 0.05, truth.shape), classes=3).labels
+    assert (labels == truth).mean() > 0.97
+
+
 def test_colours_of_equal_brightness():
     truth = phantom("blobs", (120, 130)).truth
     colours = np.array([[0.2, 0.5, 0.7], [0.7, 0.5, 0.25], [0.5, 0.8, 0.2]])

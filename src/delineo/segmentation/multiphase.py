@@ -15,7 +15,7 @@ from delineo.segmentation import direct
 from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import offsets_in, result_on, rounder
 
-_MOST_CLASSES, _HIGHEST_DEGREE = 32, 6
+_MOST_CLASSES, _HIGHEST_DEGREE = 32, 8
 _BOUNDARY_COST = {1: 1.0, 2: 1.6, 3: 1.0}  # in log odds, at smoothness 1
 _ALL_EDGES, _FINEST = 6000, 1000  # whole units in those of a pixel, and the most in log odds of 1
 _DISSENT, _DISSENT_COST = 0.3, 2.0  # the share of a superpixel that pays to differ, and how much
@@ -31,7 +31,7 @@ def phases(
     mask: ArrayLike | None = None,
     smoothness: float = 1.0,
     blur: float | None = None,
-    shading: int = 4,
+    shading: int = 6,
     superpixels: int | None = None,
     spacing: ArrayLike | None = None,
     channel_axis: int | None = None,

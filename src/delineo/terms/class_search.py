@@ -8,26 +8,31 @@ from numpy.typing import NDArray
 
 from delineo.runtime.reporting import report
 from delineo.terms.clusters import k_means_centres, nearest_centres
-from delineo.terms.levels import Floats, Levels, Samples
+from delineo.terms.levels import LEAST_SCALE, Floats, Levels, Samples, solve_damped
 
 _TRIAL_ROUNDS = 10
 _PER_TERM = 5  # independent samples
 _WORTH_SHADING = 0.01  # the rise in log likelihood a sample, beyond what chance gives
 _DOUBT = 0.08  # more for each curved polynomial, times the variance in squared gaps
-_FAINTEST = 0.45  # of the mean contrast: a shading that leaves less is taking a phase's place
+_MOST_DOUBT = 0.15
+_PLAIN = 4.8  # deviations between classes that are plainly apart
+_PROMISING = 0.05  # a rise in log likelihood that makes a higher degree worth trying
+_ZEROS = 0.0, 0.3, 10.0  # below the darkest value, in ranges
+_REWEIGHTINGS = 8
+_FAINTEST = 0.3  # of the mean contrast: a shading that leaves less is taking a phase's place
 _MOST_FOUND = 8
 _VALLEY = 0.25  # the least dip, as a share of the peak
 _FAR, _RAREST = 5.5, 1e-3  # deviations from its neighbour, and the share of such a class
 _SURE = 2.5  # deviations of a count
 
 
-def fit_any_number(samples: Samples, degrees: NDArray[np.intp]) -> Levels:
+def fit_any_number(samples: Samples, partners: Samples, degrees: NDArray[np.intp]) -> Levels:
     """The most classes that each have a peak of their own, and at least two."""
-    best = fit_levels(samples, 2, degrees)
+    best = fit_levels(samples, partners, 2, degrees)
     for count in range(3, _MOST_FOUND + 1):
         if count > max(len(best.means), 3) + 2:
             break
-        levels = fit_levels(samples, count, degrees)
+        levels = fit_levels(samples, partners, count, degrees)
         best = levels if len(levels.means) == count and _are_distinct(levels, samples) else best
     return best
 
@@ -55,33 +60,49 @@ def _are_distinct(levels: Levels, samples: Samples) -> bool:
     return True
 
 
-def fit_levels(samples: Samples, classes: int, degrees: NDArray[np.intp]) -> Levels:
-    """The likeliest of several starts, with no more shading than the samples call for."""
+def fit_levels(
+    samples: Samples, partners: Samples, classes: int, degrees: NDArray[np.intp]
+) -> Levels:
+    """The likeliest of several starts, with no more shading than the samples call for.
+
+    Each sample has one of the `partners` a few pixels away.
+    """
     report(f"Fitting {classes} classes")
-    best = _plain(samples, samples.values, classes)
-    if len(best.means) == 1:
-        return best
-    latest, chance = best, math.log(samples.independent + 1) / (2 * samples.independent)
-    for degree in sorted({1, 2, degrees[-1]} & set(degrees[1:])):
-        terms = int(np.count_nonzero(degrees <= degree))
-        if _PER_TERM * terms > samples.independent:
+    best = latest = _plain(samples, samples.values, classes)
+    chance = math.log(samples.independent + 1) / (2 * samples.independent)
+    for degree in sorted({1, 2, 4, degrees[-1]} & set(degrees[1:])):
+        terms, before = int(np.count_nonzero(degrees <= degree)), latest
+        if _PER_TERM * terms > samples.independent or len(best.means) == 1:
             break
-        starts = [latest] * bool(len(latest.shading)) + (
-            _shaded_starts(samples, best, terms) if degree <= 2 else []
-        )
-        tried = [each.fitted(samples, terms, _TRIAL_ROUNDS) for each in starts]
-        fit = max(tried, key=lambda each: each.score).fitted(samples, terms)
-        # With the shading gone, the classes may be found better than they were.
-        again = _plain(samples, fit.flattened(samples), classes)
-        again = replace(fit, means=again.means, shares=again.shares).fitted(samples, terms)
-        latest = max(fit, again, key=lambda each: each.score)
+        starts = [
+            latest if len(latest.shading) else replace(latest, lift=np.ones_like(latest.lift))
+        ]
+        starts += _shaded_starts(samples, partners, terms, classes) if degree > 1 else []
+        latest = _best_of(starts, samples, terms)
         # Classes that still overlap vary in themselves, as tissues do, which mimics a dome.
-        price = chance + _DOUBT * (degree > 1) * min(latest.variance / latest.gap**2, 0.15)
         added = terms - max(len(best.shading), 1)
+        doubt = min(_DOUBT * (degree > 1) * added * latest.variance / latest.gap**2, _MOST_DOUBT)
         gained = latest.clarity(samples) - best.clarity(samples)
-        if gained > _WORTH_SHADING + price * added and _keeps_contrast(latest, samples):
+        if latest.gap**2 > _PLAIN**2 * latest.variance:  # then tighter classes are proof enough
+            gained = max(gained, math.log(best.variance / latest.variance) / 2)
+        if gained > _WORTH_SHADING + chance * added + doubt and _keeps_contrast(latest, samples):
             best = latest
+        if degree > 2 and latest.score < before.score + _PROMISING:
+            break
     return best
+
+
+def _best_of(starts: list[Levels], samples: Samples, terms: int) -> Levels:
+    def merit(levels: Levels) -> tuple[bool, float]:
+        return _keeps_contrast(levels, samples), levels.score
+
+    fit = max((each.fitted(samples, terms, _TRIAL_ROUNDS) for each in starts), key=merit)
+    fit = fit.fitted(samples, terms)
+    # With the shading gone, the classes may be found better than they were.
+    again = _plain(samples, fit.flattened(samples), len(fit.means))
+    return max(
+        fit, replace(fit, means=again.means, shares=again.shares).fitted(samples, terms), key=merit
+    )
 
 
 def _keeps_contrast(levels: Levels, samples: Samples) -> bool:
@@ -108,15 +129,33 @@ def _resampled(values: Floats, weights: Floats) -> NDArray[np.float32]:
     return values[:, np.minimum(picks, len(weights) - 1)].astype(np.float32)
 
 
-def _shaded_starts(samples: Samples, plain: Levels, terms: int) -> list[Levels]:
-    """No shading yet; and all of the values' trend as shading, added or multiplied."""
-    ones, values = np.ones(len(plain.lift)), samples.values
-    whole = replace(Levels.around(np.zeros((1, len(ones))), values, samples.weights), lift=ones)
-    trend = whole.fitted(samples, terms, 3)
-    dark = np.quantile(values, 0.01, axis=1)
-    gain = float(trend.lift.sum() / max((trend.means[0] - dark).sum(), 1e-3))
-    starts = [replace(plain, lift=ones)]
-    for each in (trend, replace(trend, lift=trend.lift - gain * trend.means[0], gain=gain)):
-        flat = _plain(samples, each.flattened(samples), len(plain.means))
-        starts.append(replace(flat, lift=each.lift, gain=each.gain, shading=each.shading))
+def _shaded_starts(samples: Samples, partners: Samples, terms: int, classes: int) -> list[Levels]:
+    """For a shading that adds, and for ones that multiply about a few zeros."""
+    dark, bright = np.quantile(samples.values, [0.01, 0.99], axis=1)
+    starts = []
+    for depth in _ZEROS:
+        zero = dark - depth * (bright - dark)
+        height = max(float((bright - zero).mean()), 1e-3)
+        shading = _from_differences(samples, partners, terms, zero) * height
+        shaded = Levels(zero[np.newaxis], np.ones(1), 1.0, -zero / height, 1 / height, shading)
+        flat = _plain(samples, shaded.flattened(samples), classes)
+        starts.append(replace(flat, lift=shaded.lift, gain=shaded.gain, shading=shading))
     return starts
+
+
+def _from_differences(samples: Samples, partners: Samples, terms: int, zero: Floats) -> Floats:
+    """The relative shading that explains how most partners differ, as they share a class."""
+    steps = (samples.values - partners.values).mean(axis=0)
+    heights = (samples.values + partners.values).mean(axis=0) / 2 - zero.mean()
+    centres = samples.basis[1:terms].mean(axis=1)
+    here, there = (each.basis[1:terms] - centres[:, np.newaxis] for each in (samples, partners))
+    rises, middles, weights = here - there, (here + there) / 2, np.zeros(terms - 1)
+    for _ in range(_REWEIGHTINGS):
+        rows = rises * (heights / np.maximum(1 + weights @ middles, LEAST_SCALE))
+        misses = steps - weights @ rows
+        usual = 3 * np.quantile(np.abs(misses[rises.any(axis=0)]), 0.3) + 1e-6
+        weighted = rows * (
+            np.minimum(samples.weights, partners.weights) / (1 + (misses / usual) ** 2) ** 2
+        )
+        weights = solve_damped(weighted @ rows.T, weighted @ steps)
+    return np.append(-weights @ centres, weights)

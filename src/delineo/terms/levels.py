@@ -128,9 +128,13 @@ class Levels:
         firmness = np.einsum("kn,k->n", weighted, np.square(slopes).sum(axis=1))
         pulls = np.einsum("kc,kcn->kn", slopes, samples.values - self.means[:, :, np.newaxis])
         firmness += _RIDGE * firmness.mean() + 1e-30
+        pulls = (pulls * weighted).sum(axis=0)
         centres = basis.mean(axis=1)
         basis = basis - centres[:, np.newaxis]
-        matrix = (basis * firmness) @ basis.T
-        matrix += 1e-9 * np.trace(matrix) * np.eye(len(matrix)) + 1e-30 * np.eye(len(matrix))
-        weights = np.linalg.solve(matrix, basis @ (pulls * weighted).sum(axis=0))
+        weights = solve_damped((basis * firmness) @ basis.T, basis @ pulls)
         return replace(self, shading=np.append(-weights @ centres, weights))
+
+
+def solve_damped(matrix: Floats, target: Floats) -> Floats:
+    """Normal equations that may leave some unknowns open, which are then near 0."""
+    return np.linalg.solve(matrix + (1e-7 * np.trace(matrix) + 1e-30) * np.eye(len(matrix)), target)

@@ -24,6 +24,7 @@ _RARE = 2e-4  # the share of pixels at each end of the range that may be faults
 _FLAT, _STEEP_WEIGHT = 0.4, 0.05  # the share of the samples that count in full, and the others
 _PURE = 0.65  # of a class: fewer would shrink thin phases, and more would swell them
 _MURKIEST, _CLEAREST = 3.5, 12.0  # noise deviations between the nearest two means
+_APART = 6  # pixels
 _PULL = 0.7  # gaps that are worth a step of one superpixel
 _ROUNDS, _SETTLED = 10, 5e-4
 
@@ -39,7 +40,8 @@ class Phases:
         self._few = slice(None, None, -(-len(self.pixels) // _FEW))
         self._basis = self._polynomials.at(np.unravel_index(self.pixels, scene.shape))
         is_free = _tame(values, scene.valid, self.pixels)
-        self._is_free = is_free.ravel()[self.pixels]
+        free = self.pixels[is_free.ravel()[self.pixels]]
+        self._free_pixels = free if len(free) else self.pixels
         noise = math.sqrt(np.square(noise_deviations(values, is_free, finest=True)).mean())
         del is_free
 
@@ -47,7 +49,10 @@ class Phases:
         rough = Filter.rough(noise * 2 * (classes or 4), scene.spacing)
         self._apply(rough if blur is None else Filter(blur), values)
         few, degrees = self._samples(self._few), self._polynomials.degrees
-        levels = fit_levels(few, classes, degrees) if classes else fit_any_number(few, degrees)
+        pairs = few, self._partners()
+        levels = (
+            fit_levels(*pairs, classes, degrees) if classes else fit_any_number(*pairs, degrees)
+        )
         self.levels = levels = levels.fitted(self._samples(), len(levels.shading), _ROUNDS)
         if len(levels.means) == 1:
             return
@@ -109,6 +114,7 @@ class Phases:
         self._values = chosen(values, scene)
         widths = np.hypot(1, np.divide(chosen.blur, scene.spacing)).tolist()
         self._steep = steepness(self._values, scene.valid, widths)
+        self._flat_limit = np.quantile(self._steep.ravel()[self._free_pixels], _FLAT)
         size = values[0].size if scene.valid is None else np.count_nonzero(scene.valid)
         self._independent = size * Filter(max(chosen.blur, 0.7)).noise_kept(scene.spacing) ** 2
 
@@ -120,17 +126,25 @@ class Phases:
         return flat[:, pixels], field, self._steep.ravel()[pixels]
 
     def _samples(self, some: slice = slice(None)) -> Samples:
-        """Those on edges hold two phases, and count for little."""
-        pixels, is_free = self.pixels[some], self._is_free[some]
-        values = self._values.reshape(len(self._values), -1)[:, pixels].astype(np.float64)
-        steep = self._steep.ravel()[pixels]
-        limit = np.quantile(steep[is_free] if is_free.any() else steep, _FLAT)
-        weights = np.where(steep <= limit, 1, _STEEP_WEIGHT)
-        basis, worth = (
-            np.ascontiguousarray(self._basis[:, some]),
-            min(self._independent, len(pixels)),
+        return self._samples_at(self.pixels[some], np.ascontiguousarray(self._basis[:, some]))
+
+    def _partners(self) -> Samples:
+        """For each of the few samples, a valid pixel some way off, or else itself."""
+        pixels, scene = self.pixels[self._few], self._scene
+        places = np.array(np.unravel_index(pixels, scene.shape))
+        places += np.random.default_rng(0).integers(-_APART, _APART + 1, places.shape)
+        others = np.ravel_multi_index(tuple(places), scene.shape, "clip")
+        others = (
+            others if scene.valid is None else np.where(scene.valid.ravel()[others], others, pixels)
         )
-        return Samples(values, weights / weights.sum(), basis, float(worth * _FLAT))
+        return self._samples_at(others, self._polynomials.at(np.unravel_index(others, scene.shape)))
+
+    def _samples_at(self, pixels: NDArray[np.intp], basis: NDArray[np.float64]) -> Samples:
+        """Those on edges hold two phases, and count for little."""
+        values = self._values.reshape(len(self._values), -1)[:, pixels].astype(np.float64)
+        weights = np.where(self._steep.ravel()[pixels] <= self._flat_limit, 1, _STEEP_WEIGHT)
+        worth = min(self._independent, len(pixels)) * _FLAT
+        return Samples(values, weights / weights.sum(), basis, float(worth))
 
 
 def _tame(values: Field, valid: Mask | None, pixels: NDArray[np.intp]) -> Mask:
