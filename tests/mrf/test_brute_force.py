@@ -29,6 +29,7 @@ def is_exact(case, method, options):
     return (
         method in ("auto", "graph-cut", "elimination")
         or (is_plain and case.layout == "chain" and method in ("trw-s", "belief-propagation"))
+        or (is_plain and case.layout == "tree" and method == "belief-propagation")
         or (is_plain and case.layout == "chain" and (method, options) == ("dual-decomposition", {}))
         or (options.get("subproblems") == [range(6)] and case.mrf.size == 6)
     )

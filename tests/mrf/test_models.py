@@ -172,6 +172,52 @@ def test_qpbo_meets_the_bound_of_trw_s_and_probing_and_improving_add_to_it():
     assert best.energy - 1e-9 <= dl.minimize(mrf, method="qpbo", improve=5).energy < plain.energy
 
 
+def test_qpbo_breaks_ties_alike_on_any_threads():
+    rng = np.random.default_rng(0)
+    weights = list(rng.choice([-1, 1, 1, 1], (2, 400, 400)))
+    mrf, results = dl.MRF(rng.integers(3, size=(400, 400, 2)), "potts", weights=weights), []
+    for count in (1, 3):
+        with dl.threads(count):
+            results.append(dl.minimize(mrf, method="qpbo").labels)
+    np.testing.assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("method", ["auto", "belief-propagation"])
+def test_a_large_shuffled_tree_with_ties(method):
+    rng, size = np.random.default_rng(0), 8000
+    unary, table = rng.integers(3, size=(size, 3)), rng.integers(4, size=(3, 3))
+    parents = [rng.integers(max(node - 9, 0), node) for node in range(1, size)]
+    sums, names = unary.copy(), rng.permutation(size)
+    for node in range(size - 1, 0, -1):
+        sums[parents[node - 1]] += (table + sums[node]).min(axis=1)
+    mrf = dl.MRF(unary[names.argsort()], table, edges=np.stack([names[parents], names[1:]], axis=1))
+    assert dl.minimize(mrf, method=method).energy == sums[0].min()
+
+
+@pytest.mark.parametrize("method", ["auto", "annealing"])
+def test_a_graph_is_coloured(method):
+    rng = np.random.default_rng(0)
+    planted, edges = rng.integers(3, size=200), rng.integers(200, size=(500, 2))
+    edges = edges[planted[edges[:, 0]] != planted[edges[:, 1]]]
+    mrf = dl.MRF(rng.random((200, 3)), np.where(np.eye(3), INF, 0), edges=edges)
+    assert np.diff(dl.minimize(mrf, method=method).labels[edges]).all()
+
+
+def test_huge_integers_that_differ_by_little():
+    big = 10**14
+    unary = [[3 * big, 7 * big], [6 * big + 2, 3 - 2 * big]]
+    found = dl.minimize(dl.MRF(unary, "potts", edges=[[0, 1]], weights=4 * big + 5))
+    assert found.energy == found.bound == 5 * big + 3
+
+
+def test_elimination_takes_a_grid_either_way_round():
+    unary = np.random.default_rng(0).normal(size=(15, 40, 2))
+    for mrf in (dl.MRF(unary, "potts"), dl.MRF(unary.transpose(1, 0, 2), "potts")):
+        assert dl.minimize(mrf, method="elimination").energy == pytest.approx(
+            dl.minimize(mrf).energy
+        )
+
+
 def test_a_fourth_order_prior_restores_curves():
     arch = np.cumsum([0, *range(6, -7, -1)])
     truth = np.concatenate([arch, np.arange(20, 6, -1), 21 - arch, np.full(12, 4)])

@@ -63,6 +63,32 @@ def test_a_specimen_in_blank_padding():
     assert (labels == np.where(inside, scan.truth + 1, 1)).mean() > 0.97
 
 
+@pytest.mark.parametrize(("padding", "noise"), [(-30, 0), (-30, 0.1), (-9999, 0)])
+def test_a_far_class_does_not_merge_the_others(padding, noise):
+    rng = np.random.default_rng(0)
+    truth = np.pad(np.tile(np.repeat([2, 3, 4], 30), (90, 1)), 15, constant_values=1)
+    image = np.where(
+        truth > 1,
+        truth + rng.normal(0, 0.1, truth.shape),
+        padding + rng.normal(0, noise, truth.shape),
+    )
+    assert (dl.segment(image, classes=4).labels == truth).mean() > 0.93
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_small_inclusion(seed):
+    image = np.random.default_rng(seed).normal(0, 0.1, (200, 200))
+    image[100:105, 100:105] += 1
+    assert dl.segment(image, classes=2).counts[2] == pytest.approx(25, abs=4)
+
+
+def test_classes_that_are_not_there_give_a_warning():
+    with pytest.warns(dl.DelineoWarning, match="no more than the noise"):
+        dl.segment(np.random.default_rng(0).normal(size=(99, 99)), classes="auto")
+    with pytest.warns(dl.DelineoWarning, match="only 2 of the 3"):
+        assert dl.segment([5, 5, 5, 9, 9, 9], classes=3).labels.tolist() == [1, 1, 1, 2, 2, 2]
+
+
 def test_steep_cupping_in_a_cylinder_with_air_around_it():
     rng, radii = np.random.default_rng(1), np.hypot(*np.ogrid[-1:1:100j, -1:1:100j])
     truth = np.where(radii < 0.92, phantoms.grains((40, 100, 100), rng), 1)

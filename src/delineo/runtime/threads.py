@@ -40,6 +40,15 @@ def threads(count: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
+@contextlib.contextmanager
+def blas_on_one_thread() -> Iterator[None]:
+    """For many small products: on a busy machine, BLAS's threads would take far longer to meet."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        yield
+
+
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`function` of each item, in order. Keep each call short: Ctrl-C waits for running ones."""
     pending = deque(enumerate(items))

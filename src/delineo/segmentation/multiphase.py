@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike, NDArray
 
 from delineo import energies, solvers, terms
 from delineo.core.checks import counting, non_negative, one_of
+from delineo.core.errors import warn
 from delineo.core.neighbourhood import edge_ends
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene, row_chunks
-from delineo.runtime.threads import parallel_map
+from delineo.runtime.threads import blas_on_one_thread, parallel_map
 from delineo.segmentation import direct
 from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import offsets_in, result_on, rounder
@@ -23,6 +24,7 @@ _ROUNDS, _SETTLED = 3, 0.01
 
 
 @with_shared_options
+@blas_on_one_thread()
 def phases(
     image: ArrayLike,
     seeds: ArrayLike | None = None,
@@ -63,13 +65,19 @@ def phases(
     brightness = direct.balance(scene, values)
     model = terms.Phases(scene, values, count, int(degree), blur)
     del values
-    direct.warn_if_fewer(len(model.levels.means), count or 2)
     if len(model.levels.means) == 1:
+        if count != 1:
+            warn("the pixels to segment are all alike: they get one class")
         return result_on(scene, "phases", direct.within(scene, np.ones(scene.shape, np.uint8)))
     classes_found, energy, converged = PhaseEnergy(scene, model, smoothness, side).alternate()
     ranks = direct.brightness_order(model.levels.means.T, brightness).argsort()
     labels = direct.within(scene, direct.looked_up((ranks + 1).astype(np.uint8), classes_found))
-    return result_on(scene, "phases", labels, energy=energy, converged=converged)
+    result = result_on(scene, "phases", labels, energy=energy, converged=converged)
+    if count and len(result.counts) < count:
+        warn(f"only {len(result.counts)} of the {count} classes have any pixels: ask for fewer")
+    elif model.is_only_noise and blur is None:
+        warn("two of the classes differ no more than the noise does: there may be fewer phases")
+    return result
 
 
 class PhaseEnergy:

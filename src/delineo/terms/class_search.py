@@ -85,6 +85,7 @@ def fit_levels(
         gained = latest.clarity(samples) - best.clarity(samples)
         if latest.gap**2 > _PLAIN**2 * latest.variance:  # then tighter classes are proof enough
             gained = max(gained, math.log(best.variance / latest.variance) / 2)
+        gained = min(gained, latest.score - best.score)
         if gained > _WORTH_SHADING + chance * added + doubt and _keeps_contrast(latest, samples):
             best = latest
         if degree > 2 and latest.score < before.score + _PROMISING:
@@ -118,7 +119,10 @@ def _plain(samples: Samples, values: Floats, classes: int) -> Levels:
     fine = k_means_centres(thinned, 4 * classes)[0]
     sizes = np.bincount(nearest_centres(thinned, fine), minlength=fine.shape[1])
     evened = np.repeat(fine, np.ceil(sizes**0.25 * 4).astype(int), axis=1)
-    starts = [k_means_centres(each, classes)[0].T.astype(np.float64) for each in (thinned, evened)]
+    starts = [
+        k_means_centres(each, classes)[0].T.astype(np.float64)
+        for each in (thinned, evened, values.astype(np.float32))
+    ]
     flat = samples._replace(values=values)
     fits = [Levels.around(means, values, samples.weights).fitted(flat, 0) for means in starts]
     return max(fits, key=lambda each: each.score)

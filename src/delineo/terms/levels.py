@@ -34,9 +34,8 @@ class Levels:
     variance: float
     lift: Floats  # [channel]
     gain: float = 0.0
-    shading: Floats = dataclasses.field(
-        default_factory=lambda: np.zeros(0)
-    )  # the weights of the first polynomials
+    #: The weights of the first polynomials.
+    shading: Floats = dataclasses.field(default_factory=lambda: np.zeros(0))
     score: float = -math.inf  # the mean log likelihood
 
     @classmethod

@@ -22,8 +22,10 @@ from delineo.terms.smoothing import noise_deviations
 _SAMPLES, _FEW = 1 << 15, 1 << 13
 _RARE = 2e-4  # the share of pixels at each end of the range that may be faults
 _FLAT, _STEEP_WEIGHT = 0.4, 0.05  # the share of the samples that count in full, and the others
+_FLATTEST, _STEEPEST = 1e-4, 6.0  # in spreads, and in the steepness of those that count in full
 _PURE = 0.65  # of a class: fewer would shrink thin phases, and more would swell them
 _MURKIEST, _CLEAREST = 3.5, 12.0  # noise deviations between the nearest two means
+_MERE_NOISE = 2.0  # deviations: the halves of a Gaussian are 1.6 apart
 _APART = 6  # pixels
 _PULL = 0.7  # gaps that are worth a step of one superpixel
 _ROUNDS, _SETTLED = 10, 5e-4
@@ -56,6 +58,7 @@ class Phases:
         self.levels = levels = levels.fitted(self._samples(), len(levels.shading), _ROUNDS)
         if len(levels.means) == 1:
             return
+        self.is_only_noise = levels.gap < _MERE_NOISE * noise * rough.noise_kept(scene.spacing)
         self._adopt(levels)
         if blur is None:
             # Central differences widen an edge as a box of two pixels does.
@@ -114,7 +117,7 @@ class Phases:
         self._values = chosen(values, scene)
         widths = np.hypot(1, np.divide(chosen.blur, scene.spacing)).tolist()
         self._steep = steepness(self._values, scene.valid, widths)
-        self._flat_limit = np.quantile(self._steep.ravel()[self._free_pixels], _FLAT)
+        self._flat_limit = float(np.quantile(self._steep.ravel()[self._free_pixels], _FLAT))
         size = values[0].size if scene.valid is None else np.count_nonzero(scene.valid)
         self._independent = size * Filter(max(chosen.blur, 0.7)).noise_kept(scene.spacing) ** 2
 
@@ -142,7 +145,9 @@ class Phases:
     def _samples_at(self, pixels: NDArray[np.intp], basis: NDArray[np.float64]) -> Samples:
         """Those on edges hold two phases, and count for little."""
         values = self._values.reshape(len(self._values), -1)[:, pixels].astype(np.float64)
-        weights = np.where(self._steep.ravel()[pixels] <= self._flat_limit, 1, _STEEP_WEIGHT)
+        steep = self._steep.ravel()[pixels] / np.float64(max(self._flat_limit, _FLATTEST))
+        # On a high edge they count for less still, or its slope would draw all the classes.
+        weights = np.where(steep <= 1, 1, _STEEP_WEIGHT / np.maximum(steep / _STEEPEST, 1) ** 2)
         worth = min(self._independent, len(pixels)) * _FLAT
         return Samples(values, weights / weights.sum(), basis, float(worth))
 
@@ -151,8 +156,12 @@ def _tame(values: Field, valid: Mask | None, pixels: NDArray[np.intp]) -> Mask:
     """Clip stray extremes. Returns the pixels that are neither those, padding nor saturated."""
     is_free = np.zeros(values.shape[1:], bool)
     for channel in values:
-        low, high = np.quantile(channel.ravel()[pixels], [_RARE, 1 - _RARE], method="nearest")
+        picked = channel.ravel()[pixels]
+        low, high = np.quantile(picked, [_RARE, 1 - _RARE], method="nearest")
         is_free |= (channel > low) & (channel < high)
-        if high > low:
-            np.clip(channel, low - (high - low) / 2, high + (high - low) / 2, out=channel)
+        rest = picked[(picked > low) & (picked < high)]
+        # Padding far from all the rest is drawn in too, or filters would smear it over them.
+        for ends, reach in (([low, high], 0.5), (rest, 2)):
+            if len(ends) and (margin := reach * np.ptp(ends)):
+                np.clip(channel, np.min(ends) - margin, np.max(ends) + margin, out=channel)
     return is_free if valid is None else is_free & valid

@@ -17,7 +17,7 @@ from delineo.solvers.discrete.decomposition import decompose
 from delineo.solvers.discrete.expanding import expand
 from delineo.solvers.discrete.fusing import Mover
 from delineo.solvers.discrete.local import Rng, anneal, descend
-from delineo.solvers.discrete.messages import can_pass_messages, pass_messages
+from delineo.solvers.discrete.messages import can_pass_messages, is_forest, pass_messages
 from delineo.solvers.discrete.model import Best, Model
 from delineo.solvers.discrete.roof import roof_dual
 from delineo.solvers.discrete.variables import Plan
@@ -36,12 +36,13 @@ def auto(mrf: MRF, *, start: ArrayLike | None = None, rng: Rng = 0) -> Solution:
     given = None if start is None else model.start(start)
     if (labels := cut_grid(model)) is not None:
         return model.solution(labels, True, math.inf)
-    if model.work > _LARGE and mrf.label_count > 2 and not model.has_cliques:
+    is_loopy = len(mrf.edges) >= mrf.size
+    if model.work > _LARGE and mrf.label_count > 2 and is_loopy and not model.has_cliques:
         return expand(model, start, 100, keeps_duals=True)
     best = Best(model)
     best.offer(model.start(given))
     best.raise_bound(model.loose_bound() - model.offset)
-    for stage in (_cut, _eliminate, _move, _relax):
+    for stage in (_cut, _climb, _eliminate, _move, _relax):
         if not best.is_optimal:
             stage(best)
     if not best.is_optimal:
@@ -53,11 +54,14 @@ def _cut(best: Best) -> None:
     if best.model.mrf.label_count == 2 and can_be_cut(best.model):
         choice = either_label(best.model)
         ones, decided, bound = roof_dual(choice.energy)
-        count = len(choice.nodes)
-        best.offer(
-            choice.labels(np.where(decided[:count], ones[:count], best.labels[choice.nodes] == 1))
-        )
-        best.raise_bound(best.energy if decided[:count].all() else bound)
+        best.offer(choice.labels(ones, decided, best.labels))
+        best.raise_bound(best.energy if decided[: len(choice.nodes)].all() else bound)
+
+
+def _climb(best: Best) -> None:
+    """Messages up a tree and labels back down are exact."""
+    if is_forest(best.model):
+        pass_messages(best, 2, is_reweighted=False).raise_bound(best.energy)
 
 
 def _eliminate(best: Best) -> None:
@@ -75,7 +79,6 @@ def _move(best: Best) -> None:
             found = expand(model, None, 100, keeps_duals=True)
             best.raise_bound((found.bound or 0) - model.offset)
             _take(best, found.labels.ravel().astype(np.uint16))
-            best.converged = found.converged
 
 
 def _relax(best: Best) -> None:

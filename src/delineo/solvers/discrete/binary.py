@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from delineo.energies.cliques import Floats, Numbers
 from delineo.runtime.jit import at, kernel, pointwise
-from delineo.solvers.discrete.model import ROUNDING
 
 Flags = NDArray[np.bool_]
+
+_LAST_DIGITS = 2.0**-51
 
 
 class Capacities(NamedTuple):
@@ -81,7 +82,7 @@ def split(a: float, b: float, c: float, d: float) -> tuple[float, float, float, 
 
 @pointwise
 def is_submodular(a: float, b: float, c: float, d: float) -> bool:
-    return a + d - b - c <= ROUNDING * (abs(a) + abs(b) + abs(c) + abs(d)) < math.inf
+    return a + d - b - c <= _LAST_DIGITS * (abs(a) + abs(b) + abs(c) + abs(d)) < math.inf
 
 
 @kernel

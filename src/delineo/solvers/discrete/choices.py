@@ -56,9 +56,15 @@ class Choice(NamedTuple):
     nodes: Nodes
     options: Options
 
-    def labels(self, ones: Flags) -> Labels:
+    def labels(
+        self, ones: Flags, decided: Flags | None = None, otherwise: Labels | None = None
+    ) -> Labels:
+        """Nodes that are not `decided` keep the labels that they have `otherwise`."""
         labels, moved = self.options.first.copy(), self.nodes[ones[: len(self.nodes)]]
         labels[moved] = self.options.second[moved]
+        if decided is not None and otherwise is not None:
+            kept = self.nodes[~decided[: len(self.nodes)]]
+            labels[kept] = otherwise[kept]
         return labels
 
 

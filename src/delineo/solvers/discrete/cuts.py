@@ -41,7 +41,7 @@ def qpbo(
     ones, decided, bound = (probed if probe else roof_dual)(choice.energy)
     undecided, is_open = np.zeros(mrf.size, bool), ~decided[: len(choice.nodes)]
     undecided[choice.nodes] = is_open
-    labels = np.where(undecided, given, choice.labels(ones))
+    labels = choice.labels(ones, decided, given)
     if is_open.any():
         descend(model, labels, among=undecided)
     if rounds and is_open.any():

@@ -74,7 +74,7 @@ def decompose(best: Best, subproblems: Subproblems, iterations: int) -> Best:
             best.converged = True
             break
         # Until there are labels of finite energy, a guess stands in for the gap.
-        is_finite = best.energy < terms.barrier / 2
+        is_finite = model.is_finite(best.energy)
         gap = best.energy - bound if is_finite else terms.barrier / 8 / len(labels) * discord
         _advance(direction.ravel(), damping * gap / max(norm, 1), costs.ravel())
     return best

@@ -82,6 +82,7 @@ class Expander:
             )
             extent = Extent(0, mrf.size, links.reach, links.degree)
             self._engine = Engine(net, np.zeros(mrf.size, whole.units.node_type), extent)
+        self._engine.by_trees_alone = keeps_duals
         self._arcs = np.zeros(0, np.int32) if links is None else links.edges
         self._chunks = spans(0, mrf.size, max(_CHUNK, 8 * self._engine.extent.reach))
         kept = weights.shape[1] if keeps_duals else 0
@@ -137,7 +138,7 @@ class Expander:
         move = Move(label, self._whole.costs[label], self.duals[label], is_warm, favours_tails)
         self._is_warm[label] = keeps_duals
         self._load(move)
-        side = engine.solve_repeatably() if keeps_duals else engine.solve_afresh()
+        side = engine.solve_afresh()
         if keeps_duals:
             self._read_duals(move)
         moved = np.flatnonzero(side)

@@ -46,7 +46,7 @@ def mean_field(mrf: MRF, *, temperature: float = 1.0, iterations: int = 100) -> 
         if change < _SETTLED:
             break
     labels = beliefs.argmax(axis=1).astype(np.uint16)
-    if model.energy(labels) > terms.barrier / 2:  # the likeliest labels may be forbidden together
+    if not model.is_finite(model.energy(labels)):  # the likeliest labels may be forbidden together
         descend(model, labels)
     return model.solution(labels, change < _SETTLED, probabilities=beliefs.reshape(mrf.unary.shape))
 

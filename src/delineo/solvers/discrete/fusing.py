@@ -101,8 +101,5 @@ class Mover:
         first, second = (np.where(is_in, np.uint16(each), labels) for each in pair)
         choice = self._chooser.between(first, second, is_local=True)
         ones, decided, _ = roof_dual(choice.energy)
-        count = len(choice.nodes)
-        moved = choice.labels(
-            np.where(decided[:count], ones[:count], labels[choice.nodes] == pair[1])
-        )
+        moved = choice.labels(ones, decided, labels)
         return not np.array_equal(moved, labels) and self.best.offer(moved)

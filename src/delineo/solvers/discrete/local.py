@@ -103,6 +103,8 @@ def anneal(
 ) -> Best:
     model, labels = best.model, best.labels.copy()
     walk = _walk(model, labels)
+    if not model.is_finite(best.energy):  # at these temperatures only what is forbidden counts
+        _sweep(model, walk, model.terms.barrier * np.geomspace(0.5, 0.05, iterations), random)
     hottest = hottest or _melting_point(model, walk)
     _sweep(model, walk, hottest * np.geomspace(1, 1 / _COOLING, iterations), random)
     best.converged = descend(model, labels)

@@ -11,8 +11,9 @@ import numpy as np
 
 from delineo.core.checks import counting, require_memory
 from delineo.core.results import Solution
-from delineo.energies.cliques import TABLE, Cliques, Floats, Labels, count_up, seats_of
+from delineo.energies.cliques import TABLE, Cliques, Floats, Labels, Numbers, count_up, seats_of
 from delineo.energies.mrf import MRF
+from delineo.ops.unionfind import components
 from delineo.runtime.jit import at, kernel, pointwise, wide
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import spans
@@ -36,6 +37,8 @@ _PATIENCE = 10  # iterations
 class Mail(NamedTuple):
     edges: Floats  # [edge, label] to the end that is visited next
     seats: Floats  # [place in `Cliques.nodes`, label] what the node has lent to the clique
+    order: Numbers  # in which the nodes are visited
+    ranks: Numbers  # [node] its place in that
     labels: Labels
     counter: Labels  # 0 between uses
     rows: Floats  # scratch
@@ -48,13 +51,44 @@ def trw_s(mrf: MRF, *, iterations: int = 100) -> Solution:
 
 
 def belief_propagation(mrf: MRF, *, iterations: int = 50) -> Solution:
-    """Min-sum belief propagation: exact on trees, and elsewhere the best labels that it meets."""
+    """Min-sum belief propagation: the best labels that it meets, which on a tree are optimal."""
     model = Model(mrf, "belief-propagation")
     return pass_messages(Best(model), counting("iterations", iterations), False).solution()
 
 
 def can_pass_messages(model: Model) -> bool:
     return bool((model.cliques.kinds == TABLE).all())
+
+
+def is_forest(model: Model) -> bool:
+    size, terms = model.mrf.size, model.terms
+    if model.has_cliques or len(terms.tails) >= size:
+        return False
+    return int(components(size, terms.tails, terms.heads).max()) + 1 == size - len(terms.tails)
+
+
+def _order(model: Model) -> tuple[Numbers, Numbers]:
+    """A forest is visited from its roots outwards, and any other model as it is numbered."""
+    order, ranks = (np.arange(model.mrf.size, dtype=np.int32) for _ in range(2))
+    if is_forest(model):
+        ranks[:] = -1
+        _spread(model.around, order, ranks)
+    return order, ranks
+
+
+@kernel
+def _spread(around: Around, order: Numbers, ranks: Numbers) -> None:
+    done, found = 0, 0
+    for root in range(len(ranks)):
+        if ranks[root] < 0:
+            order[found], ranks[root] = root, found
+            found += 1
+        while done < found:
+            for other in around.others[around.first[order[done]] : around.first[order[done] + 1]]:
+                if ranks[other] < 0:
+                    order[found], ranks[other] = other, found
+                    found += 1
+            done += 1
 
 
 def pass_messages(best: Best, iterations: int, is_reweighted: bool = True) -> Best:
@@ -66,7 +100,7 @@ def pass_messages(best: Best, iterations: int, is_reweighted: bool = True) -> Be
     require_memory(f"{model.method} on {size:,} nodes", 8 * count * sum(rows))
     edges, seats = (np.zeros((each, count)) for each in rows)
     labels, counter = np.zeros((2, size), np.uint16)
-    mail = Mail(edges, seats, labels, counter, np.empty((3, count)))
+    mail = Mail(edges, seats, *_order(model), labels, counter, np.empty((3, count)))
     parts = terms, shape_of(terms), cliques, model.around, mail, is_reweighted
     chunks = spans(0, size, model.nodes_at_a_time)
     history: list[float] = []
@@ -98,7 +132,8 @@ def _visit(
     """Returns these nodes' part of the bound. On the way forward it also labels them."""
     belief, given, sent = mail.rows[0], mail.rows[1], mail.rows[2]
     bound = 0.0
-    for node in range(start, stop, step):
+    for rank in range(start, stop, step):
+        node = wide(mail.order[at(rank)])
         arcs = range(around.first[at(node)], around.first[at(node + 1)])
         seats = around.seats[around.first_seat[at(node)] : around.first_seat[at(node + 1)]]
         copy_row(terms.unary[at(node)], belief)
@@ -108,8 +143,8 @@ def _visit(
             other, edge = around.others[at(arc)], wide(around.edges[at(arc)])
             message = mail.edges[at(max(edge, ~edge))]
             add_row(message, 1.0, belief)
-            ahead += (other - node) * step > 0
-            if step > 0 and other > node:
+            ahead += (mail.ranks[at(other)] - rank) * step > 0
+            if step > 0 and mail.ranks[at(other)] > rank:
                 add_row(message, 1.0, given)
             elif step > 0:
                 add_edge_costs(terms, edge, mail.labels[at(other)], given)
@@ -131,7 +166,7 @@ def _visit(
         bound += lower_to_zero(belief)
         share = 1 / max(ahead, len(arcs) + len(seats) - ahead, 1) if is_reweighted else 1.0
         for arc in arcs:
-            if (around.others[at(arc)] - node) * step > 0:
+            if (mail.ranks[at(around.others[at(arc)])] - rank) * step > 0:
                 edge = wide(around.edges[at(arc)])
                 message = mail.edges[at(max(edge, ~edge))]
                 for label in range(len(sent)):

@@ -171,11 +171,11 @@ class Model:
         mrf = self.mrf
         energy = mrf.energy(labels)
         if energy == math.inf:
-            if bound is not None and bound > self.offset + self.terms.barrier / 2:
+            if bound is not None and not self.is_finite(bound - self.offset):
                 raise no_finite_labelling()
             raise InputError(
                 f"{self.method} found no labelling of finite energy: there may be none, "
-                "or else give one as start, or try auto"
+                f"or else {'give one as start' if self.method == 'auto' else 'try auto'}"
             )
         if bound is not None:
             if mrf.is_integer and bound < energy:
@@ -186,6 +186,10 @@ class Model:
 
     def refusal(self, cause: str, others: str) -> InputError:
         return InputError(f"{self.method} cannot solve this model, as {cause}: use {others}")
+
+    def is_finite(self, energy: float) -> bool:
+        """Of an energy without the offset."""
+        return energy < self.terms.barrier / 2
 
     def require_finite_costs(self) -> None:
         if self._cheapest[1].max() == math.inf:
@@ -213,7 +217,7 @@ class Best:
     def offer(self, labels: Labels) -> bool:
         """Keep a copy if they are better."""
         energy = self.model.energy(labels)
-        if is_better := is_lower(energy, self.energy):
+        if is_better := energy < self.energy:
             self.labels, self.energy = labels.copy(), energy
         return is_better
 
@@ -223,8 +227,9 @@ class Best:
     @property
     def is_optimal(self) -> bool:
         gap = self.energy - self.bound
-        is_whole_and_close = self.model.mrf.is_integer and gap < 0.99 - ROUNDING * abs(self.energy)
-        return is_whole_and_close or gap <= 100 * ROUNDING * abs(self.energy)
+        if self.model.mrf.is_integer:
+            return gap <= max(0.99 - ROUNDING * abs(self.energy), 0)
+        return gap <= 100 * ROUNDING * abs(self.energy)
 
     def solution(self) -> Solution:
         bound = None if self.bound == -math.inf else self.bound + self.model.offset

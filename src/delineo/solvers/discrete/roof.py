@@ -129,7 +129,7 @@ class _Doubled(Graph):
 
     def _build(self, units: Units) -> Engine:
         engine = super()._build(units)
-        engine.trusts_trees = True  # most excess meets its own negation, round a short cycle
+        engine.by_trees_alone = True  # most excess meets its own negation, round a short cycle
         return engine
 
     def pin(self, variables: NDArray[np.intp], values: Flags) -> None:

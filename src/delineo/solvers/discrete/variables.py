@@ -44,12 +44,15 @@ class Plan:
 
     @classmethod
     def of_model(cls, model: Model, budget: int) -> Self | None:
-        every = (
-            range(model.mrf.size),
-            range(len(model.terms.tails)),
-            range(len(model.cliques.kinds)),
+        # Along its longest axis, a grid's front is smallest.
+        axes = np.argsort(np.negative(model.mrf.shape), kind="stable")
+        nodes = np.arange(model.mrf.size).reshape(model.mrf.shape).transpose(axes).ravel()
+        terms = range(len(model.terms.tails)), range(len(model.cliques.kinds))
+        return (
+            cls.of(model, nodes.tolist(), *terms, budget)
+            if _PER_TERM * len(nodes) < budget
+            else None
         )
-        return cls.of(model, *every, budget)
 
     @classmethod
     def of(
@@ -100,8 +103,9 @@ class Plan:
 def _order(
     counts: Numbers, nodes: Sequence[int], scopes: list[tuple[int, ...]], budget: int
 ) -> list[int] | None:
-    """The cheaper of the nodes' own order, which suits a grid, and the smallest table first."""
+    """The cheaper of the order of the `nodes`, which suits a grid, and the smallest table first."""
     sizes, best = {node: int(counts[node]) for node in nodes}, None
+    places = {node: place for place, node in enumerate(nodes)}
     for is_greedy in (True, False):
         near = {node: {node} for node in nodes}
         for scope in scopes:
@@ -112,10 +116,11 @@ def _order(
             is_huge = len(near[node]) > 32
             return _LARGEST_TABLE + 1 if is_huge else math.prod(sizes[each] for each in near[node])
 
-        heap, order, spent = sorted((is_greedy and size(node), node) for node in nodes), [], 0
+        key = size if is_greedy else places.__getitem__
+        heap, order, spent = sorted((key(node), node) for node in nodes), [], 0
         while heap:
-            key, node = heapq.heappop(heap)
-            if node not in near or key != (is_greedy and size(node)):
+            noted, node = heapq.heappop(heap)
+            if node not in near or noted != key(node):
                 continue
             spent += size(node)
             if spent > budget or size(node) > _LARGEST_TABLE:
@@ -125,7 +130,7 @@ def _order(
             for other in others:
                 near[other] |= others
                 near[other].remove(node)
-                heapq.heappush(heap, (is_greedy and size(other), other))
+                heapq.heappush(heap, (key(other), other))
         else:
             best, budget = order, spent
     return best

@@ -30,7 +30,6 @@ _LEVELS_APART = 16  # how far one thread's search may run ahead of another's
 # These affect only the speed. `python -m benchmarks` shows what a change does.
 _PATIENCE = 2.0  # tree steps a node; beyond it the paths are long, and bulk pushes are faster
 _PATIENCE_AFTER_FIRST_PASS = 1.2
-_LONG_PATIENCE = 30.0
 _NEARLY_DONE, _GRACE = 0.09, 3.6  # a block with this share of active nodes gets these steps more
 _PUSHES_PER_NODE = 0.7  # between exact labellings, so that the two take about the same time
 _FIRST_HORIZON = 8  # levels
@@ -65,7 +64,8 @@ class Engine:
             queue=np.empty(size, np.int32),
             scratch=np.empty(size + extent.degree, np.int32),
         )
-        self.trusts_trees = False  # set it where paths are known to be short, though many
+        #: For paths that are known to be short. Then the flow too is the same on any threads.
+        self.by_trees_alone = False
         self._all = extent.start, extent.stop
         self._count = extent.stop - extent.start
         self._gap = min(2**30 // max(self._count, 1), 8)
@@ -77,14 +77,16 @@ class Engine:
         sample = self.nodes.excess[slice(*self._all, 1 + self._count // 4099)]
         paths_are_short = 2 * int(np.count_nonzero(sample)) > len(sample)
         if self._has_trees:
-            done = self._grow([self._all], _PATIENCE + self._wake_sinks())
-        elif self.trusts_trees:
-            done = self._grow_from_roots(False, _LONG_PATIENCE)
+            patience = _PATIENCE + self._wake_sinks()
+            done = self._grow([self._all], math.inf if self.by_trees_alone else patience)
+        elif self.by_trees_alone:
+            done = False
         else:
             patience = _PATIENCE_AFTER_FIRST_PASS if isinstance(self.net, Lattice) else _PATIENCE
             done = paths_are_short and self._grow_from_roots(True, patience, _GRACE)
         while not done:
-            self._push_in_bulk(_FIRST_HORIZON if paths_are_short else math.inf)
+            if not self.by_trees_alone:
+                self._push_in_bulk(_FIRST_HORIZON if paths_are_short else math.inf)
             done = self._grow_from_roots(False, math.inf)
         self._has_trees = True
         return self.nodes.label[slice(*self._all)] > 0
@@ -93,12 +95,6 @@ class Engine:
         """`solve`, after any residuals and excesses have been replaced."""
         self._has_trees = False
         return self.solve()
-
-    def solve_repeatably(self) -> NDArray[np.bool_]:
-        """`solve_afresh` by the trees alone, so that the flow too is the same on any threads."""
-        while not self._grow_from_roots(False, math.inf, parts=2):
-            pass
-        return self.nodes.label[slice(*self._all)] > 0
 
     def unspent(self) -> int:
         """What the source could still give."""
@@ -122,14 +118,14 @@ class Engine:
         np.bitwise_or(self.nodes.active, self.nodes.label < 0, out=self.nodes.active)
         return 1
 
-    def _grow_from_roots(
-        self, sinks_grow: bool, patience: float, grace: float = 0, parts: int = 0
-    ) -> bool:
+    def _grow_from_roots(self, sinks_grow: bool, patience: float, grace: float = 0) -> bool:
         """Solve blocks on their own, then join them in pairs until one is left."""
         self._sinks_grow = sinks_grow
         self._each_span(lambda start, stop: trees.plant(self.nodes, start, stop, sinks_grow))
         reach = self.extent.reach
-        share = max(math.ceil(self._count / (parts or thread_count())), _WORTH_A_THREAD)
+        share = max(
+            math.ceil(self._count / (2 if self.by_trees_alone else thread_count())), _WORTH_A_THREAD
+        )
         blocks = spans(*self._all, max(min(share, _SPAN), 8 * reach))
         while self._grow(blocks, patience, grace):
             if len(blocks) <= 1:
