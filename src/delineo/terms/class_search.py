@@ -15,7 +15,7 @@ _PER_TERM = 5  # independent samples
 _WORTH_SHADING = 0.01  # the rise in log likelihood a sample, beyond what chance gives
 _DOUBT = 0.08  # more for each curved polynomial, times the variance in squared gaps
 _MOST_DOUBT = 0.15
-_PLAIN = 4.8  # deviations between classes that are plainly apart
+_PLAIN, _AMPLE = 4.8, 15.0  # deviations between classes that are plainly apart, and amply
 _PROMISING = 0.05  # a rise in log likelihood that makes a higher degree worth trying
 _ZEROS = 0.0, 0.3, 10.0  # below the darkest value, in ranges
 _REWEIGHTINGS = 8
@@ -73,6 +73,8 @@ def fit_levels(
     for degree in sorted({1, 2, 4, degrees[-1]} & set(degrees[1:])):
         terms, before = int(np.count_nonzero(degrees <= degree)), latest
         if _PER_TERM * terms > samples.independent or len(best.means) == 1:
+            break
+        if best.gap**2 > _AMPLE**2 * best.variance:  # more would only stray where a class is rare
             break
         starts = [
             latest if len(latest.shading) else replace(latest, lift=np.ones_like(latest.lift))

@@ -17,7 +17,7 @@ Floats = NDArray[np.float64]
 _LEAST_VARIANCE = 1e-6  # in spreads
 _ROUNDS, _SETTLED = 60, 2e-4
 LEAST_SCALE = 0.2  # of the contrast, under any shading
-_RIDGE = 1e-3  # holds the shading near 0 where no phase shows it
+_RIDGE = 3e-3  # holds the shading near 0 where no phase shows it
 
 
 class Samples(NamedTuple):
@@ -105,10 +105,7 @@ class Levels:
         means, lift, gain = fit.means, fit.lift, fit.gain
         for _ in range(3):
             if second.sum() > 0:
-                middle = (second * means).sum(axis=0) / second.sum()
-                rises, spread = products - first * means, (second * (means - middle) ** 2).sum()
-                gain = float((rises * (means - middle)).sum() / (spread + 1e-9 * second.sum()))
-                lift = rises.sum(axis=0) / second.sum() - gain * middle
+                lift, gain = _slopes(means, products - first * means, second)
             found = (sums - first * (lift + gain * means)) / sizes[:, np.newaxis]
             means = np.where(sizes[:, np.newaxis] > 1e-9, found, means)
         expected = means[:, :, np.newaxis] + (lift + gain * means)[:, :, np.newaxis] * field
@@ -126,12 +123,37 @@ class Levels:
         slopes, basis = self.lift + self.gain * self.means, samples.basis[1:terms]
         firmness = np.einsum("kn,k->n", weighted, np.square(slopes).sum(axis=1))
         pulls = np.einsum("kc,kcn->kn", slopes, samples.values - self.means[:, :, np.newaxis])
-        firmness += _RIDGE * firmness.mean() + 1e-30
+        firmness += _RIDGE * np.square(slopes).sum(axis=1).max() / len(firmness) + 1e-30
         pulls = (pulls * weighted).sum(axis=0)
         centres = basis.mean(axis=1)
         basis = basis - centres[:, np.newaxis]
         weights = solve_damped((basis * firmness) @ basis.T, basis @ pulls)
         return replace(self, shading=np.append(-weights @ centres, weights))
+
+
+def _slopes(means: Floats, rises: Floats, weights: Floats) -> tuple[Floats, float]:
+    """The lift and gain that best give each class the slope `rises` / `weights`.
+
+    Shading moves all classes the same way, and a dark one no more than a bright one. Otherwise it
+    could follow the air around a specimen, and go anywhere within it.
+    """
+    middle, mean_slope = (each.sum(axis=0) / weights.sum() for each in (weights * means, rises))
+    dark, bright = means[means.sum(axis=1).argsort()[[0, -1]]]
+
+    def gain_about(zero: Floats) -> float:
+        spread = (weights * (means - zero) ** 2).sum() + 1e-9 * weights.sum()
+        return float((rises * (means - zero)).sum() / spread)
+
+    def misfit(choice: tuple[Floats, float]) -> float:
+        slopes = choice[0] + choice[1] * means
+        return float((slopes * (weights * slopes - 2 * rises)).sum())
+
+    gain = gain_about(middle)
+    lift = mean_slope - gain * middle
+    low, high = (lift + gain * dark).sum(), (lift + gain * bright).sum()
+    if 0 <= low * high <= high**2:
+        return lift, gain
+    return min((mean_slope, 0.0), (-gain_about(dark) * dark, gain_about(dark)), key=misfit)
 
 
 def solve_damped(matrix: Floats, target: Floats) -> Floats:
