@@ -86,7 +86,9 @@ def _slices(
     zoom *= _LONE_PANEL / np.delete(extents, thin[0]).max() if thin else _PANEL / extents.max()
     for axis in thin[:1] or range(3):
         others = tuple(other for other in range(3) if other != axis)
-        index: list[Any] = [int(np.count_nonzero(wanted, axis=others).argmax())] * 3
+        counts = np.count_nonzero(wanted, axis=others)
+        # A phase that every slice holds would be thickest at the rim, as air is.
+        index: list[Any] = [len(counts) // 2 if counts.all() else int(counts.argmax())] * 3
         for other, line in zip(others, ((-1, 1), (1, -1)), strict=True):
             size = max(round(extents[other] * zoom), 1)
             nearest = (np.arange(size) + 0.5) * (wanted.shape[other] / size)

@@ -107,7 +107,9 @@ def cut_labels(
     flat[:, seeds.pixels] = _HARD
     flat[seeds.classes, seeds.pixels] = 0
     mrf = energies.MRF(np.moveaxis(unary, 0, -1), "potts", weights=weights)
-    best = solvers.discrete.fast_pd(mrf)
+    # With seeds alone the paths are long, and bulk pushes gain more than kept flows.
+    has_data = flat[:, ::97].any(axis=0).mean() > 0.5
+    best = (solvers.discrete.fast_pd if has_data else solvers.discrete.expansion)(mrf)
     assert best.bound is not None
     facts = {
         "energy": best.energy / scale,
