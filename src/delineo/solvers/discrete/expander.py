@@ -82,7 +82,7 @@ class Expander:
             )
             extent = Extent(0, mrf.size, links.reach, links.degree)
             self._engine = Engine(net, np.zeros(mrf.size, whole.units.node_type), extent)
-        self._engine.by_trees_alone = keeps_duals
+        self._engine.is_repeatable = keeps_duals
         self._arcs = np.zeros(0, np.int32) if links is None else links.edges
         self._chunks = spans(0, mrf.size, max(_CHUNK, 8 * self._engine.extent.reach))
         kept = weights.shape[1] if keeps_duals else 0

@@ -129,7 +129,7 @@ class _Doubled(Graph):
 
     def _build(self, units: Units) -> Engine:
         engine = super()._build(units)
-        engine.by_trees_alone = True  # most excess meets its own negation, round a short cycle
+        engine.is_repeatable = True  # as the flow breaks ties between components
         return engine
 
     def pin(self, variables: NDArray[np.intp], values: Flags) -> None:

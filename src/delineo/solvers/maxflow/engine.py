@@ -1,5 +1,6 @@
 """Drives the kernels: which algorithm runs, on which nodes, on which thread."""
 
+import contextlib
 import itertools
 import math
 from collections import deque
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delineo.runtime.reporting import report
-from delineo.runtime.threads import parallel_map, spans, thread_count
+from delineo.runtime.threads import parallel_map, spans, thread_count, threads
 from delineo.solvers.maxflow import preflow, trees
 from delineo.solvers.maxflow.network import Integers, Lattice, Network, Nodes
 from delineo.solvers.maxflow.units import positive_sum
@@ -30,6 +31,7 @@ _LEVELS_APART = 16  # how far one thread's search may run ahead of another's
 # These affect only the speed. `python -m benchmarks` shows what a change does.
 _PATIENCE = 2.0  # tree steps a node; beyond it the paths are long, and bulk pushes are faster
 _PATIENCE_AFTER_FIRST_PASS = 1.2
+_LONG_PATIENCE = 12.0  # where bulk pushes have only one thread
 _NEARLY_DONE, _GRACE = 0.09, 3.6  # a block with this share of active nodes gets these steps more
 _PUSHES_PER_NODE = 0.7  # between exact labellings, so that the two take about the same time
 _FIRST_HORIZON = 8  # levels
@@ -64,8 +66,8 @@ class Engine:
             queue=np.empty(size, np.int32),
             scratch=np.empty(size + extent.degree, np.int32),
         )
-        #: For paths that are known to be short. Then the flow too is the same on any threads.
-        self.by_trees_alone = False
+        #: Whether the flow too, and not only the cut, must be the same on any threads.
+        self.is_repeatable = False
         self._all = extent.start, extent.stop
         self._count = extent.stop - extent.start
         self._gap = min(2**30 // max(self._count, 1), 8)
@@ -77,15 +79,14 @@ class Engine:
         sample = self.nodes.excess[slice(*self._all, 1 + self._count // 4099)]
         paths_are_short = 2 * int(np.count_nonzero(sample)) > len(sample)
         if self._has_trees:
-            patience = _PATIENCE + self._wake_sinks()
-            done = self._grow([self._all], math.inf if self.by_trees_alone else patience)
-        elif self.by_trees_alone:
-            done = False
+            done = self._grow([self._all], _PATIENCE + self._wake_sinks())
+        elif self.is_repeatable:
+            done = self._grow_from_roots(False, _LONG_PATIENCE)
         else:
             patience = _PATIENCE_AFTER_FIRST_PASS if isinstance(self.net, Lattice) else _PATIENCE
             done = paths_are_short and self._grow_from_roots(True, patience, _GRACE)
         while not done:
-            if not self.by_trees_alone:
+            with threads(1) if self.is_repeatable else contextlib.nullcontext():
                 self._push_in_bulk(_FIRST_HORIZON if paths_are_short else math.inf)
             done = self._grow_from_roots(False, math.inf)
         self._has_trees = True
@@ -124,7 +125,7 @@ class Engine:
         self._each_span(lambda start, stop: trees.plant(self.nodes, start, stop, sinks_grow))
         reach = self.extent.reach
         share = max(
-            math.ceil(self._count / (2 if self.by_trees_alone else thread_count())), _WORTH_A_THREAD
+            math.ceil(self._count / (2 if self.is_repeatable else thread_count())), _WORTH_A_THREAD
         )
         blocks = spans(*self._all, max(min(share, _SPAN), 8 * reach))
         while self._grow(blocks, patience, grace):
@@ -156,7 +157,7 @@ class Engine:
                 and np.count_nonzero(self.nodes.active[slice(*block)]) < _NEARLY_DONE * size
             ):
                 left += grace * size
-            if gave_up or left <= 0:
+            if (gave_up and not self.is_repeatable) or left <= 0:
                 gave_up = True
                 return
             budget = math.ceil(min(left, _SLICE))
