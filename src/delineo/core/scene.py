@@ -114,15 +114,9 @@ class Scene:
 
     def parts(self, diagonal: bool = False, within: int | None = None) -> NDArray[Any]:
         """The connected parts of the valid pixels, or of each slice `within` an axis, from 1."""
-        from scipy import ndimage  # slow to import, and only needed with a mask
-
         if (key := (diagonal, within)) not in self._parts:
-            ndim = len(self.shape)
-            structure = ndimage.generate_binary_structure(ndim, ndim**diagonal)
-            if within is not None:
-                np.moveaxis(structure, within, 0)[::2] = False
             valid = np.ones(self.shape, bool) if self.valid is None else self.valid
-            parts, count = ndimage.label(valid, structure)
+            parts, count = connected_parts(valid, diagonal, within)
             self._parts[key] = parts.astype(np.min_scalar_type(count))
         return self._parts[key]
 
@@ -145,6 +139,18 @@ class Scene:
             _rescale(channel, middle, spread, steps, self.valid, each)
             sizes.append(1 / (steps or 1))
         return np.array(sizes, np.float32)
+
+
+def connected_parts(
+    inside: Mask, diagonal: bool, within: int | None = None
+) -> tuple[NDArray[Any], int]:
+    """From 1 in the order of their first pixels, and how many. None crosses the axis `within`."""
+    from scipy import ndimage  # slow to import
+
+    structure = ndimage.generate_binary_structure(inside.ndim, inside.ndim**diagonal)
+    if within is not None:
+        np.moveaxis(structure, within, 0)[::2] = False
+    return ndimage.label(inside, structure)
 
 
 def row_chunks(shape: tuple[int, ...]) -> list[slice]:

@@ -9,7 +9,7 @@ from delineo.core.checks import counting
 from delineo.core.errors import InputError
 from delineo.core.labels import single_channel
 from delineo.core.results import Segmentation
-from delineo.core.scene import Scene
+from delineo.core.scene import Scene, connected_parts
 from delineo.runtime.reporting import report
 from delineo.segmentation import direct
 from delineo.segmentation.docs import with_shared_options
@@ -71,7 +71,7 @@ def _parts(scene: Scene, diagonal: bool) -> tuple[NDArray[Any], int]:
         ids = np.where(scene.valid, ids, ids.dtype.type(0))
     inside = ids != 0
     if np.count_nonzero(ids == ids.flat[inside.argmax()]) == np.count_nonzero(inside):
-        return direct.connected_parts(inside, diagonal)  # one value, for which SciPy is faster
+        return connected_parts(inside, diagonal)  # one value, for which SciPy is faster
     from skimage import measure  # slow to import
 
     return measure.label(_whole(ids), return_num=True, connectivity=ids.ndim**diagonal)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from delineo.core.checks import counting
 from delineo.core.errors import InputError, warn
-from delineo.core.scene import Field, Mask, Scene, middle_and_spread, row_chunks
+from delineo.core.scene import Field, Mask, Scene, connected_parts, middle_and_spread, row_chunks
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation.task import offsets_in
 
@@ -70,14 +70,6 @@ def brightness_order(means: NDArray[Any], brightness: NDArray[np.float64]) -> ND
 
 def connects_diagonally(scene: Scene, connectivity: int | None) -> bool:
     return len(offsets_in(scene, connectivity)) > len(scene.shape)
-
-
-def connected_parts(inside: Mask, diagonal: bool) -> tuple[NDArray[Any], int]:
-    """From 1 in the order of their first pixels, and how many they are."""
-    from scipy import ndimage  # slow to import
-
-    neighbours = ndimage.generate_binary_structure(inside.ndim, inside.ndim**diagonal)
-    return ndimage.label(inside, neighbours)
 
 
 def joined_to(strong: Mask, weak: Mask, diagonal: bool) -> Mask:

@@ -44,15 +44,13 @@ class Plan:
 
     @classmethod
     def of_model(cls, model: Model, budget: int) -> Self | None:
+        if _PER_TERM * model.mrf.size >= budget:
+            return None
         # Along its longest axis, a grid's front is smallest.
         axes = np.argsort(np.negative(model.mrf.shape), kind="stable")
         nodes = np.arange(model.mrf.size).reshape(model.mrf.shape).transpose(axes).ravel()
         terms = range(len(model.terms.tails)), range(len(model.cliques.kinds))
-        return (
-            cls.of(model, nodes.tolist(), *terms, budget)
-            if _PER_TERM * len(nodes) < budget
-            else None
-        )
+        return cls.of(model, nodes.tolist(), *terms, budget)
 
     @classmethod
     def of(
