@@ -51,6 +51,11 @@ def pointwise(function: F) -> F:
     return register_jitable(**_INLINED)(function)
 
 
+def compiled_as(function: Callable[..., Any]) -> Callable[[F], F]:
+    """Kernels that call `function` get the body that the decorated one picks for their types."""
+    return cast(Callable[[F], F], overload(function, jit_options=_INLINED, strict=False))
+
+
 def specialised(kind: type, special: Callable[..., Any]) -> Callable[[F], F]:
     """Like `pointwise`, but `special` runs instead if the first argument is a `kind` named tuple.
 
@@ -64,7 +69,7 @@ def specialised(kind: type, special: Callable[..., Any]) -> Callable[[F], F]:
         def choose(first: Any, *rest: Any) -> Any:
             return (special if isinstance(first, kind) else general)(first, *rest)
 
-        @overload(choose, jit_options=_INLINED, strict=False)
+        @compiled_as(choose)
         def _compile(first: Any, *rest: Any) -> Any:
             return bodies.get(first.instance_class, bodies[None])
 
@@ -91,7 +96,7 @@ def _emit_prefetch(_typing: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), emit
 
 
-@overload(prefetch, jit_options=_INLINED, strict=False)
+@compiled_as(prefetch)
 def _compile_prefetch(array: Any, index: Any) -> Any:
     return lambda array, index: _emit_prefetch(array, index)  # type: ignore[call-arg]
 
@@ -101,7 +106,7 @@ def lowest_bit(word: int) -> int:
     return (int(word) & -int(word)).bit_length() - 1
 
 
-@overload(lowest_bit, jit_options=_INLINED, strict=False)
+@compiled_as(lowest_bit)
 def _compile_lowest_bit(word: Any) -> Any:
     return lambda word: trailing_zeros(word)  # type: ignore[call-arg]
 
