@@ -1,3 +1,5 @@
+from . import energies as energies
+from . import restoration as restoration
 from . import samples as samples
 from . import segmentation as segmentation
 from . import solvers as solvers
@@ -7,11 +9,13 @@ from .core.geometry import Geometry as Geometry
 from .core.image import Image as Image
 from .core.neighbourhood import neighbour_offsets as neighbour_offsets
 from .core.results import Cut as Cut
+from .core.results import Optimum as Optimum
 from .core.results import Segmentation as Segmentation
 from .core.results import Solution as Solution
 from .energies.mrf import MRF as MRF
 from .io.formats import read as read
 from .io.formats import write as write
+from .restoration.methods import denoise as denoise
 from .runtime.reporting import progress as progress
 from .runtime.threads import threads as threads
 from .segmentation.methods import segment as segment

@@ -11,6 +11,7 @@ from tests.segmentation.test_pitfalls import noisy_ball
 
 CASES = {
     "phases": {"method": "phases", "classes": 2},
+    "chan-vese": {"method": "convex-chan-vese"},
     "otsu": {"method": "threshold"},
     "multi-otsu": {"method": "threshold", "classes": 4},
     "k-means": {"method": "k-means", "classes": 3},

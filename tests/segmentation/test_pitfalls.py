@@ -45,7 +45,7 @@ def test_no_seeds(segment):
 
 def test_one_label(segment):
     arguments = np.ones((3, 4)), np.pad([[7]], ((0, 2), (0, 3)))
-    if segment.keywords["method"] in ("auto", "graph-cut", "grab-cut"):
+    if segment.keywords["method"] in ("auto", "graph-cut", "continuous-max-flow", "grab-cut"):
         with pytest.raises(dl.InputError, match="needs two labels"):
             segment(*arguments)
     else:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cyclopts
 
 import delineo
-from delineo.cli import compare, describe, minimize, segment
+from delineo.cli import compare, denoise, describe, minimize, segment
 from delineo.cli.terminal import tell, warnings_as_lines
 from delineo.core.errors import InputError
 
@@ -24,10 +24,11 @@ app = cyclopts.App(
 )
 app.command(segment.segment, sort_key=0)
 app.command(compare.compare, sort_key=1)
-app.command(minimize.minimize, sort_key=2)
-app.command(describe.info, sort_key=3)
-app.command(describe.methods, sort_key=4)
-app.command(segment.demo, sort_key=5)
+app.command(denoise.denoise, sort_key=2)
+app.command(minimize.minimize, sort_key=3)
+app.command(describe.info, sort_key=4)
+app.command(describe.methods, sort_key=5)
+app.command(segment.demo, sort_key=6)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -11,6 +11,7 @@ import docstring_parser
 from numpy.typing import ArrayLike
 
 from delineo.core.errors import InputError
+from delineo.io.formats import read
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -53,9 +54,22 @@ def with_options_of(
     return decorate
 
 
+def read_files(options: dict[str, Any]) -> dict[str, Any]:
+    """The options, with the images that their paths name."""
+    return options | {
+        name: read(path, labels=name == "mask") for name, path in paths(options).items()
+    }
+
+
+def paths(options: dict[str, Any]) -> dict[str, Path]:
+    return {name: value for name, value in options.items() if isinstance(value, Path)}
+
+
 def _on_command_line(option: inspect.Parameter, text: str) -> Any:
     # Defaults differ from method to method, and `delineo methods` lists them.
     common = cyclopts.Parameter(help=text, group="Options of the method", show_default=False)
+    if option.default is True:
+        return Annotated[bool, common, cyclopts.Parameter(negative=f"--no-{option.name}")]
     if option.name in _NUMBERS:
         converter = functools.partial(_numbers, option.name)
         numbers = cyclopts.Parameter(converter=converter, consume_multiple=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from delineo import samples, segmentation
-from delineo.cli.options import with_options_of
+from delineo.cli.options import paths, read_files, with_options_of
 from delineo.cli.outputs import check_outputs
 from delineo.cli.preview import draw_preview
 from delineo.cli.summary import print_summary
@@ -73,15 +73,14 @@ def segment(
         Print the summary as JSON.
     """
     start = time.perf_counter()
-    files = {name: value for name, value in options.items() if isinstance(value, Path)}
     check_outputs(
-        [image, seeds, *files.values()], labels=output, picture=preview, values=confidence
+        [image, seeds, *paths(options).values()], labels=output, picture=preview, values=confidence
     )
     with showing_progress(), thread_limit(threads):
         report("Reading")
         scan = read(image, series=series)
         strokes = read(seeds, labels=True) if seeds else None
-        options |= {name: read(path, labels=name == "mask") for name, path in files.items()}
+        options = read_files(options)
         options |= {"texture": texture, "texture_scale": texture_scale}
         result = segmentation.segment(
             scan, strokes, method=method, each_slice=each_slice, **options

@@ -27,7 +27,16 @@ def print_summary(
         for label, n in counts.items()
     ]
     if as_json:
-        facts = ("method", "energy", "bound", "converged", "thresholds", "non_finite", "unreached")
+        facts = (
+            "method",
+            "energy",
+            "bound",
+            "gap",
+            "converged",
+            "thresholds",
+            "non_finite",
+            "unreached",
+        )
         print_json(
             {
                 **{name: getattr(result, name) for name in facts},

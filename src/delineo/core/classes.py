@@ -24,8 +24,7 @@ class ClassMaps:
 
     @classmethod
     def of(cls, scene: Scene, probabilities: ArrayLike) -> Self:
-        maps = _class_maps(scene.image, probabilities)
-        maps = maps.reshape(len(maps), *scene.shape)
+        maps = _class_maps(scene, "probabilities", probabilities)
         where = True if scene.valid is None else scene.valid
         low, high = maps.min(where=where, initial=0), maps.max(where=where, initial=0)
         # Classifiers also save integers. Several maps need no scale, as only their ratios count.
@@ -49,19 +48,23 @@ class ClassMaps:
         return np.asarray(np.fmax(maps / maps.sum(axis=0), _NEVER))
 
 
-def _class_maps(image: Image, probabilities: ArrayLike) -> NDArray[Any]:
-    maps = real_array("probabilities", probabilities)
-    geometry = geometry_of(probabilities)
-    if isinstance(probabilities, Image) and probabilities.channel_axis is not None:
-        maps = probabilities.channels
+def cost_maps(scene: Scene, costs: ArrayLike) -> NDArray[Any]:
+    """Laid out as `ClassMaps.maps`."""
+    maps = _class_maps(scene, "costs", costs)
+    if not np.isfinite(maps).all(where=True if scene.valid is None else scene.valid):
+        raise InputError("costs holds NaN or infinity: give finite numbers, and seeds for the rest")
+    return maps
+
+
+def _class_maps(scene: Scene, name: str, given: ArrayLike) -> NDArray[Any]:
+    image, maps, geometry = scene.image, real_array(name, given), geometry_of(given)
+    if isinstance(given, Image) and given.channel_axis is not None:
+        maps = on_grid_of(image, name, given.channels, geometry)
     elif geometry and geometry.placed and geometry.ndim == image.geometry.ndim:
-        maps = maps[np.newaxis]
-    else:
-        grid, shape = squeezed(image.spatial_shape), maps.shape
-        if grid not in (squeezed(shape), squeezed(shape)[1:]):
-            raise InputError(
-                f"probabilities has shape {shape} and the image {image.spatial_shape}: "
-                "give one map of the image's shape, or one for each class on axis 0"
-            )
-        return maps.reshape(-1, *image.spatial_shape)
-    return on_grid_of(image, "probabilities", maps, geometry)
+        maps = on_grid_of(image, name, maps[np.newaxis], geometry)
+    elif squeezed(image.spatial_shape) not in (squeezed(maps.shape), squeezed(maps.shape)[1:]):
+        raise InputError(
+            f"{name} has shape {maps.shape} and the image {image.spatial_shape}: "
+            "give one map of the image's shape, or one for each class on axis 0"
+        )
+    return maps.reshape(-1, *scene.shape)

@@ -32,6 +32,23 @@ class Solution:
 
 
 @dataclass(frozen=True, eq=False)
+class Optimum:
+    """Where the primal-dual solver stopped. It can `start` from here again."""
+
+    x: NDArray[np.floating[Any]] = field(repr=False)
+    dual: Any = field(repr=False)
+    energy: float  # of `x`
+    bound: float  # no x has a lower energy
+    converged: bool
+    iterations: int
+
+    @property
+    def gap(self) -> float:
+        """The share of the energy by which it may exceed the minimum."""
+        return (self.energy - self.bound) / abs(self.energy) if self.energy else 0.0
+
+
+@dataclass(frozen=True, eq=False)
 class Segmentation:
     """A label for each pixel. `np.asarray` gives the labels; what a method lacks is None."""
 
@@ -47,6 +64,7 @@ class Segmentation:
     unreached: int = 0  # pixels that the mask cuts off from every seed, which are labelled 0
     background: int = 0  # pixels that a direct method found in no object, which are labelled 0
     thresholds: tuple[float, ...] | None = None  # those that the method chose
+    gap: float | None = None  # of a relaxed energy, that of `probabilities`, as a share of it
 
     @cached_property
     def counts(self) -> dict[int, int]:

@@ -11,7 +11,7 @@ from delineo.core.checks import require_memory
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
 from delineo.core.image import Image, as_image, squeezed
-from delineo.core.labels import mask_on
+from delineo.core.labels import mask_on, values_on
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans
 
@@ -22,6 +22,7 @@ _SAMPLES = 1 << 17
 _CHUNK = 1 << 16
 _FARTHEST = 1e6  # spreads from the median: no-data values must not overflow when squared
 _APART = 5  # spreads of the rest
+_UNLABELLED = "labelled 0"
 _FINEST = 1 << 20  # steps in a spread, beyond which float32 could not count them
 
 
@@ -44,8 +45,12 @@ class Scene:
         spacing: ArrayLike | None,
         channel_axis: int | None,
         bytes_per_pixel: int,
+        fate: str = _UNLABELLED,
     ) -> Self:
-        """Check the arguments, and that a method that needs `bytes_per_pixel` more would fit."""
+        """Check the arguments, and that a method that needs `bytes_per_pixel` more would fit.
+
+        `fate` tells the user what becomes of the pixels that are not finite.
+        """
         report("Preparing the image")
         missing = np.ma.getmask(image) if np.ma.isMaskedArray(image) else np.ma.nomask
         image = as_image(image, channel_axis)
@@ -62,7 +67,7 @@ class Scene:
             by_channel = Image(missing, channel_axis=image.channel_axis).channels
             is_there = ~by_channel.any(axis=0).reshape(shape)
             valid = np.ascontiguousarray(is_there if valid is None else valid & is_there)
-        valid, non_finite = _without_non_finite(channels, valid)
+        valid, non_finite = _without_non_finite(channels, valid, fate)
         logs = np.log(geometry.spacing)[np.greater(image.spatial_shape, 1) | (shape == (1,))]
         # Rounded, or a change of unit could tip a tie.
         relative = np.exp(np.round(logs - logs.mean(), 5)).tolist()[: len(shape)]
@@ -86,9 +91,17 @@ class Scene:
             _rescale(channel, middle, spread, 0, self.valid, out)
         return values
 
+    def weights(self, name: str, given: ArrayLike) -> NDArray[Any]:
+        """A number from 0 up for each pixel, aligned and checked."""
+        own = values_on(self.image, name, given).reshape(self.shape)
+        own = own if self.valid is None else np.where(self.valid, own, 0)
+        if not 0 <= own.min() <= own.max() < np.inf:
+            raise InputError(f"{name} runs from {own.min()} to {own.max()}: give 0 or more")
+        return own
+
     def without_non_finite(self, channels: NDArray[Any]) -> Self:
         """Also leave out the pixels where other (channel, ...) values are missing."""
-        valid, count = _without_non_finite(channels, self.valid)
+        valid, count = _without_non_finite(channels, self.valid, _UNLABELLED)
         return replace(self, valid=valid, non_finite=self.non_finite + count)
 
     def within(self, index: tuple[Any, ...]) -> Self:
@@ -175,7 +188,9 @@ def middle_and_spread(channel: NDArray[Any], valid: Mask | None) -> tuple[Any, f
     return _statistics(channel, valid)[1:]
 
 
-def _without_non_finite(channels: NDArray[Any], valid: Mask | None) -> tuple[Mask | None, int]:
+def _without_non_finite(
+    channels: NDArray[Any], valid: Mask | None, fate: str
+) -> tuple[Mask | None, int]:
     count = 0
     if channels.dtype.kind == "f" and not (finite := np.isfinite(channels).all(axis=0)).all():
         count = int(np.count_nonzero(~finite if valid is None else valid & ~finite))
@@ -184,7 +199,7 @@ def _without_non_finite(channels: NDArray[Any], valid: Mask | None) -> tuple[Mas
         cause = "every pixel to segment is NaN or infinite" if count else "mask is empty"
         raise InputError(f"{cause}: give some pixels to work on")
     if count:
-        warn(f"{count:,} pixels are NaN or infinite: they are left out and labelled 0")
+        warn(f"{count:,} pixels are NaN or infinite: they are left out and {fate}")
     return valid, count
 
 

@@ -1,1 +1,9 @@
+from .convex import Convex as Convex
+from .convex import gradient_matrix as gradient_matrix
+from .functions import Absolute as Absolute
+from .functions import Linear as Linear
+from .functions import Norms as Norms
+from .functions import Simplex as Simplex
+from .functions import Squares as Squares
 from .mrf import MRF as MRF
+from .variation import TotalVariation as TotalVariation

@@ -1,7 +1,9 @@
 from .automatic import auto as auto
 from .boykov_jolly import graph_cut as graph_cut
+from .chan_vese import convex_chan_vese as convex_chan_vese
 from .clustering import k_means as k_means
 from .connected import components as components
+from .continuous import continuous_max_flow as continuous_max_flow
 from .detectors import edges as edges
 from .family import power_watershed as power_watershed
 from .forests import shortest_path as shortest_path

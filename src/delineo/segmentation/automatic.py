@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from delineo import solvers
 from delineo.core.checks import non_negative
 from delineo.core.errors import InputError
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.forests import flood_graph
 from delineo.segmentation.graph import PixelGraph
 from delineo.segmentation.task import Task

@@ -8,19 +8,19 @@ from numpy.typing import ArrayLike, NDArray
 from delineo import energies, solvers, terms
 from delineo.core.checks import non_negative, one_of
 from delineo.core.errors import InputError
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene, row_chunks
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import Task, rounder
 
 #: The solver's fastest integers hold no more.
 WIDEST_EDGE = 2**14 - 1
 
 # What a unit of flat boundary costs at smoothness 1, in log odds, by dimension.
-_BOUNDARY_COST = {1: 1.0, 2: 4.0, 3: 0.75}
-_CHEAPEST = 0.2  # of that, along an edge: any less, and every highlight would be a hole
+BOUNDARY_COST = {1: 1.0, 2: 4.0, 3: 0.75}
+CHEAPEST = 0.2  # of that, along an edge: any less, and every highlight would be a hole
 _HARD = 1 << 28
 _MOST_LABELS = 250
 
@@ -42,11 +42,6 @@ def graph_cut(
 
     Each pixel that takes a less likely label costs the log of the odds against it, and the
     boundary costs its length or area. Seeds keep their labels, and ties go to the lower id.
-
-    Parameters
-    ----------
-    boundary
-        With "contrast" a boundary is cheap along the image's edges; with "potts" it is not.
     """
     smoothness = non_negative("smoothness", smoothness)
     contrast = one_of("boundary", boundary, ("contrast", "potts")) == "contrast"
@@ -60,8 +55,8 @@ def graph_cut(
         require_few_labels(task)
         report("Learning from the strokes")
         costs = terms.learnt_from_strokes(scene, task.seeds)
-    cost = smoothness * _BOUNDARY_COST[len(scene.shape)]
-    weights, scale = boundary_weights(task, cost, _CHEAPEST if contrast else 1)
+    cost = smoothness * BOUNDARY_COST[len(scene.shape)]
+    weights, scale = boundary_weights(task, cost, CHEAPEST if contrast else 1)
     owners, facts = cut_labels(task, costs, weights, scale)
     return task.result(owners, **facts)
 
@@ -75,7 +70,7 @@ def require_few_labels(task: Task) -> None:
 
 
 def boundary_weights(
-    task: Task, cost: float, cheapest: float = _CHEAPEST
+    task: Task, cost: float, cheapest: float = CHEAPEST
 ) -> tuple[list[NDArray[np.int16]], float]:
     """Whole weights for a boundary of that `cost` a unit, and how many make a unit of log odds."""
     costs = terms.crofton_weights(task.offsets, task.scene.spacing) * cost

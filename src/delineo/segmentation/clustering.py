@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from delineo import terms
 from delineo.core.checks import non_negative
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene, row_chunks, sample
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation import direct
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import result_on
 from delineo.segmentation.thresholds import otsu_classes
 

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike, NDArray
 from delineo.core.checks import counting
 from delineo.core.errors import InputError
 from delineo.core.labels import single_channel
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene, connected_parts
 from delineo.runtime.reporting import report
 from delineo.segmentation import direct
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import result_on
 
 

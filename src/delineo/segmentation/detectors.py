@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from delineo import terms
 from delineo.core.checks import non_negative, one_of
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene
 from delineo.runtime.reporting import report
 from delineo.segmentation import direct
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import result_on
 
 _ABOVE_NOISE = 3.5  # times its root mean square slope

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from delineo.core.checks import counting
 from delineo.core.errors import InputError, warn
+from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Mask, Scene, connected_parts, middle_and_spread, row_chunks
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation.task import offsets_in
@@ -36,6 +37,13 @@ def class_count(method: str, classes: int | Literal["auto"], most: int = 255) ->
 def warn_if_fewer(found: int, classes: int) -> None:
     if found < classes:
         warn(f"the image has too few distinct values for {classes} classes: it gets {found}")
+
+
+def warn_if_empty(result: Segmentation, classes: int) -> bool:
+    """Whether some of so many classes have no pixel."""
+    if (found := len(result.counts)) < classes:
+        warn(f"only {found} of the {classes} classes have any pixels: ask for fewer")
+    return found < classes
 
 
 def spreads_of(scene: Scene, values: Field) -> NDArray[np.float64]:

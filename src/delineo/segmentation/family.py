@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from delineo import solvers
 from delineo.core.checks import non_negative, one_of
 from delineo.core.errors import InputError
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene, row_chunks
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation import walker
 from delineo.segmentation.boykov_jolly import WIDEST_EDGE, cut_labels
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.forests import flood_graph, nearest_seeds
 from delineo.segmentation.graph import PixelGraph
 from delineo.segmentation.task import Task
@@ -92,7 +92,7 @@ def _flood_plateaus(graph: PixelGraph, by_cuts: bool) -> Segmentation:
         chances[:, part] = np.moveaxis(table.take(rows[part], axis=0), -1, 0)
 
     parallel_map(fill, row_chunks(task.scene.shape))
-    return walker.most_likely(task, chances, converged)
+    return walker.most_likely(task, chances, converged=converged)
 
 
 def _cut(graph: PixelGraph, p: float) -> Segmentation:

@@ -11,11 +11,11 @@ from delineo.core.checks import counting, non_negative, real_array
 from delineo.core.errors import InputError, warn
 from delineo.core.labels import labels_on
 from delineo.core.neighbourhood import Region
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene, sample
 from delineo.runtime.reporting import report
 from delineo.segmentation.boykov_jolly import boundary_weights, cut_labels, require_few_labels
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import Task, Unsigned, result_on, rounder
 
 _BACKGROUND, _OBJECT = 1, 2

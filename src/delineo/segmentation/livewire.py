@@ -9,10 +9,10 @@ from delineo import solvers, terms
 from delineo.core.checks import non_negative, real_array
 from delineo.core.errors import InputError
 from delineo.core.neighbourhood import neighbour_offsets
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene, sample
 from delineo.ops.layout import Layout
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import result_on
 
 Points = NDArray[np.intp]

@@ -1,6 +1,5 @@
 """The list of methods, and the one call that reaches them all."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -8,11 +7,14 @@ from numpy.typing import ArrayLike
 
 from delineo.core.checks import one_of
 from delineo.core.errors import InputError
+from delineo.core.options import checked_options
 from delineo.core.results import Segmentation
 from delineo.segmentation.automatic import auto
 from delineo.segmentation.boykov_jolly import graph_cut
+from delineo.segmentation.chan_vese import convex_chan_vese
 from delineo.segmentation.clustering import k_means
 from delineo.segmentation.connected import components
+from delineo.segmentation.continuous import continuous_max_flow
 from delineo.segmentation.detectors import edges
 from delineo.segmentation.direct import refuse_seeds
 from delineo.segmentation.family import power_watershed
@@ -40,6 +42,7 @@ def _named(*functions: Method) -> dict[str, Method]:
 SEEDED = _named(
     auto,
     graph_cut,
+    continuous_max_flow,
     grab_cut,
     random_walker,
     power_watershed,
@@ -50,12 +53,13 @@ SEEDED = _named(
     grow_cut,
     region_growing,
 )
-_DIRECT = _named(phases, threshold, k_means, split_merge, components, edges)
+_DIRECT = _named(phases, convex_chan_vese, threshold, k_means, split_merge, components, edges)
 #: The command line takes its methods and options from these functions' signatures and docstrings.
 METHODS = SEEDED | _named(live_wire, propagate) | _DIRECT
 
 # Given one of these options, which it lacks, "auto" stands for the method that has it.
 _PICKED_BY = {
+    **dict.fromkeys(("costs", "metric", "scheme"), "continuous-max-flow"),
     "classes": "phases",
     "box": "grab-cut",
     "polygon": "live-wire",
@@ -112,18 +116,7 @@ def segment(
 
 def resolve(method: str, options: dict[str, Any]) -> tuple[Method, dict[str, Any]]:
     """The function that a name stands for, and the options that are not None, checked by name."""
-    options = {name: value for name, value in options.items() if value is not None}
     if one_of("method", method, METHODS) == "auto":
-        method = next((_PICKED_BY[name] for name in _PICKED_BY if name in options), method)
-    if unknown := [name for name in options if name not in _options_of(method)]:
-        others = [other for other in METHODS if unknown[0] in _options_of(other)]
-        remedy = f"choose a method that has: {', '.join(others)}" if others else None
-        raise InputError(
-            f"{method} has no option {unknown[0]}: "
-            f"{remedy or 'it takes ' + ', '.join(_options_of(method))}"
-        )
-    return METHODS[method], options
-
-
-def _options_of(method: str) -> list[str]:
-    return list(inspect.signature(METHODS[method]).parameters)[2:]
+        picked = (_PICKED_BY[name] for name in _PICKED_BY if options.get(name) is not None)
+        method = next(picked, method)
+    return METHODS[method], checked_options(method, options, METHODS)

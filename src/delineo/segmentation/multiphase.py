@@ -1,5 +1,6 @@
 """Phases with no strokes: class statistics and a Potts prior, fitted in turn."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -9,15 +10,15 @@ from delineo import energies, solvers, terms
 from delineo.core.checks import counting, non_negative, one_of
 from delineo.core.errors import warn
 from delineo.core.neighbourhood import edge_ends
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene, row_chunks
 from delineo.runtime.threads import blas_on_one_thread, parallel_map
 from delineo.segmentation import direct
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import offsets_in, result_on, rounder
 
-_MOST_CLASSES, _HIGHEST_DEGREE = 32, 8
-_BOUNDARY_COST = {1: 1.0, 2: 1.6, 3: 1.0}  # in log odds, at smoothness 1
+_MOST_CLASSES, _DEGREE, _HIGHEST_DEGREE = 32, 6, 8
+BOUNDARY_COST = {1: 1.0, 2: 1.6, 3: 1.0}  # in log odds, at smoothness 1
 _ALL_EDGES, _FINEST = 6000, 1000  # whole units in those of a pixel, and the most in log odds of 1
 _DISSENT, _DISSENT_COST = 0.3, 2.0  # the share of a superpixel that pays to differ, and how much
 _ROUNDS, _SETTLED = 3, 0.01
@@ -33,7 +34,7 @@ def phases(
     mask: ArrayLike | None = None,
     smoothness: float = 1.0,
     blur: float | None = None,
-    shading: int = 6,
+    shading: int = _DEGREE,
     superpixels: int | None = None,
     spacing: ArrayLike | None = None,
     channel_axis: int | None = None,
@@ -54,30 +55,40 @@ def phases(
         Also make patches of about this width in pixels, which follow the edges, keep to one class.
     """
     direct.refuse_seeds("phases", seeds)
-    is_auto = isinstance(classes, str) and one_of("classes", classes, ["auto"])
-    count = None if is_auto else direct.class_count("phases", classes, _MOST_CLASSES)
+    count = phase_count("phases", classes)
     degree = one_of("shading", shading, range(_HIGHEST_DEGREE + 1))
     smoothness = non_negative("smoothness", smoothness)
     blur = None if blur is None else non_negative("blur", blur)
     side = None if superpixels is None else counting("superpixels", superpixels)
     scene = Scene.of(image, mask, spacing, channel_axis, 600 if side else 24)
-    values = terms.blurred(scene, 0)
-    brightness = direct.balance(scene, values)
-    model = terms.Phases(scene, values, count, int(degree), blur)
-    del values
+    model, order = fit_phases(scene, count, int(degree), blur)
     if len(model.levels.means) == 1:
-        if count != 1:
-            warn("the pixels to segment are all alike: they get one class")
         return result_on(scene, "phases", direct.within(scene, np.ones(scene.shape, np.uint8)))
     classes_found, energy, converged = PhaseEnergy(scene, model, smoothness, side).alternate()
-    ranks = direct.brightness_order(model.levels.means.T, brightness).argsort()
+    ranks = order().argsort()
     labels = direct.within(scene, direct.looked_up((ranks + 1).astype(np.uint8), classes_found))
     result = result_on(scene, "phases", labels, energy=energy, converged=converged)
-    if count and len(result.counts) < count:
-        warn(f"only {len(result.counts)} of the {count} classes have any pixels: ask for fewer")
-    elif model.is_only_noise and blur is None:
+    if not direct.warn_if_empty(result, count or 0) and model.is_only_noise and blur is None:
         warn("two of the classes differ no more than the noise does: there may be fewer phases")
     return result
+
+
+def phase_count(method: str, classes: int | Literal["auto"]) -> int | None:
+    """None if it is to be found."""
+    is_auto = isinstance(classes, str) and one_of("classes", classes, ["auto"])
+    return None if is_auto else direct.class_count(method, classes, _MOST_CLASSES)
+
+
+def fit_phases(
+    scene: Scene, count: int | None, degree: int = _DEGREE, blur: float | None = None
+) -> tuple["terms.Phases", Callable[[], NDArray[np.intp]]]:
+    """The model, and what gives its classes in the order of their brightness."""
+    values = terms.blurred(scene, 0)
+    brightness = direct.balance(scene, values)
+    model = terms.Phases(scene, values, count, degree, blur)
+    if len(model.levels.means) == 1 and count != 1:
+        warn("the pixels to segment are all alike: they get one class")
+    return model, lambda: direct.brightness_order(model.levels.means.T, brightness)
 
 
 class PhaseEnergy:
@@ -88,7 +99,7 @@ class PhaseEnergy:
     ) -> None:
         self._scene, self._model, self._offsets = scene, model, offsets_in(scene, rounder(scene))
         costs = terms.crofton_weights(self._offsets, scene.spacing)
-        costs *= smoothness * _BOUNDARY_COST[len(scene.shape)]
+        costs *= smoothness * BOUNDARY_COST[len(scene.shape)]
         self._scale = min(_ALL_EDGES / max(2 * costs.sum(), 1e-9), _FINEST)
         self._weights = np.rint(costs * self._scale).astype(np.int16)
         self._patches = None if side is None else model.superpixels(side)

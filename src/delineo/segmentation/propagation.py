@@ -9,11 +9,11 @@ from delineo import terms
 from delineo.core.checks import non_negative, one_of
 from delineo.core.errors import InputError
 from delineo.core.neighbourhood import Region
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene
 from delineo.runtime.reporting import report
 from delineo.segmentation.boykov_jolly import boundary_weights, cut_labels, require_few_labels
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import Task, Unsigned
 
 _BOUNDARY_COST = 2.0  # of a flat unit, in log odds

@@ -5,10 +5,10 @@ from numpy.typing import ArrayLike
 
 from delineo import ops, terms
 from delineo.core.checks import counting, non_negative
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene
 from delineo.segmentation import direct
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import result_on
 
 _TOLERANCE = 0.15  # spreads

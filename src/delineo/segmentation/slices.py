@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from delineo.core.checks import one_of
-from delineo.core.classes import ClassMaps
+from delineo.core.classes import ClassMaps, cost_maps
 from delineo.core.errors import InputError
 from delineo.core.labels import labels_on, values_on
 from delineo.core.results import Segmentation
@@ -37,7 +37,9 @@ def slice_by_slice(
     axis = one_of("each_slice", axis, range(-3, 3)) % 3
     stacks = _stacks(scene, seeds, options)
     inside, unreached = scene.valid, 0
-    by_seeds_alone = seeds is not None and not {"probabilities", "box"} & set(options)
+    by_seeds_alone = seeds is not None and not {"probabilities", "costs", "classes", "box"} & set(
+        options
+    )
     if seeds is not None and by_seeds_alone:
         strokes = Seeds.of(scene, seeds)
         strokes.require_some(scene)
@@ -86,6 +88,8 @@ def _stacks(scene: Scene, seeds: ArrayLike | None, options: dict[str, Any]) -> d
     stacks = {} if seeds is None else {"seeds": labels_on(scene.image, "seeds", seeds)}
     if "probabilities" in options:
         stacks["probabilities"] = ClassMaps.of(scene, options["probabilities"]).maps
-    if "relief" in options:
-        stacks["relief"] = values_on(scene.image, "relief", options["relief"])
+    if "costs" in options:
+        stacks["costs"] = cost_maps(scene, options["costs"])
+    for name in {"relief", "metric"} & set(options):
+        stacks[name] = values_on(scene.image, name, options[name])
     return stacks

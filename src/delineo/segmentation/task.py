@@ -70,6 +70,12 @@ class Task:
         return cls(method, scene, offsets, strokes, None, *reached)
 
     @classmethod
+    def among(cls, method: str, scene: Scene, seeds: ArrayLike | None, count: int) -> Self:
+        """For so many classes whose costs the method has. Any seeds use their ids."""
+        strokes = Seeds.among(scene, seeds, count)
+        return cls(method, scene, offsets_in(scene, None), strokes, None, scene.valid, 0)
+
+    @classmethod
     def of_owners(cls, method: str, scene: Scene, owners: Unsigned, count: int) -> Self:
         """For a cut that a method makes for itself. Some of the `count` owners may have no seed."""
         pixels = np.flatnonzero(owners if scene.valid is None else owners * scene.valid)

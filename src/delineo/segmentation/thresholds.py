@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike, NDArray
 from delineo import ops, terms
 from delineo.core.checks import non_negative, one_of, positive, real_array
 from delineo.core.errors import InputError, warn
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Mask, Scene, middle_and_spread, row_chunks, sample
 from delineo.runtime.threads import parallel_map, spans
 from delineo.segmentation import direct
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.task import result_on
 
 Numbers = float | list[float] | tuple[float, ...]

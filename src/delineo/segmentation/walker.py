@@ -1,14 +1,17 @@
 """Random-walker segmentation (Grady, 2006)."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from delineo import solvers
 from delineo.core.checks import counting, positive
+from delineo.core.device import DeviceName, gpu_for
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene, row_chunks
 from delineo.runtime.threads import parallel_map
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.graph import PixelGraph
 from delineo.segmentation.task import Task
 
@@ -32,6 +35,7 @@ def random_walker(
     blur: float = 0.0,
     tolerance: float | None = None,
     iterations: int = ITERATIONS,
+    device: DeviceName = "cpu",
     spacing: ArrayLike | None = None,
     channel_axis: int | None = None,
 ) -> Segmentation:
@@ -39,14 +43,19 @@ def random_walker(
 
     The result's probabilities follow the ids in rising order.
     """
+    gpu_for(device)
     scene = Scene.of(image, mask, spacing, channel_axis, WALKER_BYTES)
     task = Task.of("random-walker", scene, seeds, probabilities)
     graph = PixelGraph(task, blur, smoothness, trust, weights)
-    return walk_graph(graph, 1, tolerance, iterations)
+    return walk_graph(graph, 1, tolerance, iterations, device)
 
 
 def walk_graph(
-    graph: PixelGraph, p: float, tolerance: float | None, iterations: int
+    graph: PixelGraph,
+    p: float,
+    tolerance: float | None,
+    iterations: int,
+    device: DeviceName = "cpu",
 ) -> Segmentation:
     task = graph.task
     if tolerance is None:
@@ -55,7 +64,7 @@ def walk_graph(
     task.require_memory(8)
     weights, unary = graph.powers(p, graph.conductances())
     flats, converged = solvers.walk(
-        task.layout, task.steps, weights, *task.markers, task.count, unary, *limits
+        task.layout, task.steps, weights, *task.markers, task.count, unary, *limits, device
     )
     del weights, unary
     chances = np.empty((task.count, *task.scene.shape), np.float32)
@@ -65,10 +74,10 @@ def walk_graph(
         part = chances[:, rows]
         np.maximum(1 - part[:-1].sum(axis=0), 0, out=part[-1])
         part /= part.sum(axis=0)
-    return most_likely(task, chances, converged)
+    return most_likely(task, chances, converged=converged)
 
 
-def most_likely(task: Task, chances: Field, converged: bool) -> Segmentation:
+def most_likely(task: Task, chances: Field, **facts: Any) -> Segmentation:
     """The result for (owner, ...) chances. The confidence is the winner's lead."""
     owners = np.ones(task.scene.shape, np.min_scalar_type(task.count))
     leads = np.empty(task.scene.shape, np.float32)
@@ -84,4 +93,4 @@ def most_likely(task: Task, chances: Field, converged: bool) -> Segmentation:
         leads[rows] = best - second
 
     parallel_map(fill, row_chunks(task.scene.shape))
-    return task.result(owners, probabilities=chances, confidence=leads, converged=converged)
+    return task.result(owners, probabilities=chances, confidence=leads, **facts)

@@ -9,11 +9,11 @@ from delineo import ops, solvers, terms
 from delineo.core.checks import counting, non_negative
 from delineo.core.errors import InputError
 from delineo.core.labels import values_on
+from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene, minus
 from delineo.ops.layout import Layout
 from delineo.runtime.reporting import report
-from delineo.segmentation.docs import with_shared_options
 from delineo.segmentation.forests import FLOOD_BYTES
 from delineo.segmentation.task import Task, offsets_in, result_on
 

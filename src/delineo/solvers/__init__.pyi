@@ -1,4 +1,5 @@
 from . import discrete as discrete
+from .convex.primal_dual import primal_dual as primal_dual
 from .discrete.slabs import expand_in_slabs as expand_in_slabs
 from .maxflow.graph import Graph as Graph
 from .maxflow.grid import Grid as Grid

@@ -1,5 +1,7 @@
+from .boundary import FULL_WEIGHT as FULL_WEIGHT
 from .boundary import crofton_weights as crofton_weights
 from .boundary import edge_weights as edge_weights
+from .boundary import pixel_weights as pixel_weights
 from .clusters import k_means_centres as k_means_centres
 from .clusters import nearest_centres as nearest_centres
 from .contrast import Features as Features
@@ -13,5 +15,6 @@ from .region import learnt_from_strokes as learnt_from_strokes
 from .slopes import Slopes as Slopes
 from .smoothing import blurred as blurred
 from .smoothing import noise_deviations as noise_deviations
+from .smoothing import noise_levels as noise_levels
 from .texture import Texture as Texture
 from .texture import grain_radii as grain_radii

@@ -6,9 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.core.neighbourhood import Offset, edge_ends
+from delineo.core.neighbourhood import Offset, edge_ends, neighbour_offsets
 from delineo.core.scene import Field, Mask, Scene, row_chunks, sample
 from delineo.runtime.threads import parallel_map
+
+#: Among `pixel_weights`, that of a flat place.
+FULL_WEIGHT = 2**16 - 1
+
+_SHARPNESS = 0.5
 
 
 def crofton_weights(offsets: Sequence[Offset], spacing: Sequence[float]) -> NDArray[np.float64]:
@@ -51,7 +56,7 @@ def edge_weights(
     Edges to pixels that are not valid cost nothing.
     """
     weights = [np.zeros(scene.shape, np.int16) for _ in offsets]
-    fill_weights(scene.values, scene.valid, offsets, costs, weights, cheapest, 0.5)
+    fill_weights(scene.values, scene.valid, offsets, costs, weights, cheapest, _SHARPNESS)
     return weights
 
 
@@ -83,6 +88,35 @@ def fill_weights(
                 out[here] *= valid[here] & valid[there]
 
     parallel_map(fill, row_chunks(shape))
+
+
+def pixel_weights(
+    values: Field, valid: Mask | None, cheapest: float, two_sided: bool
+) -> NDArray[np.uint16]:
+    """As `edge_weights`, for a pixel's edges to the next ones together, or for all of its edges."""
+    shape = values.shape[1:]
+    offsets, out = neighbour_offsets(len(shape)), np.empty(shape, np.uint16)
+    typical = _typical_differences(values, valid, offsets)
+
+    def fill(rows: slice) -> None:
+        around = slice(max(rows.start - two_sided, 0), min(rows.stop + 1, shape[0]))
+        part = values[:, around]
+        logs = np.zeros(part.shape[1:], np.float32)
+        for offset, mean in zip(offsets, typical, strict=True):
+            here, there = edge_ends(logs.shape, offset)
+            own = _squared_difference(part[:, *here], part[:, *there])
+            own *= np.float32(-_SHARPNESS / (mean * len(offsets) * (1 + two_sided)))
+            if valid is not None:
+                own *= valid[around][here] & valid[around][there]
+            for end in (here, there)[: 1 + two_sided]:
+                logs[end] += own
+        ease = logs[rows.start - around.start : rows.stop - around.start]
+        np.exp(np.maximum(ease, -20, out=ease), out=ease)
+        ease *= np.float32(FULL_WEIGHT * (1 - cheapest))
+        out[rows] = ease + np.float32(FULL_WEIGHT * cheapest)
+
+    parallel_map(fill, row_chunks(shape))
+    return out
 
 
 def _squared_difference(first: Field, second: Field) -> Field:

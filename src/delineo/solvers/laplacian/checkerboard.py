@@ -15,6 +15,9 @@ from delineo.runtime.threads import parallel_map, spans
 from delineo.solvers.laplacian.multigrid import LongStep
 from delineo.solvers.laplacian.networks import Doubles, Floats, Lattice
 
+#: The weights as (axis, colour, node), the ground as (colour, node), and each axis's step.
+Board = tuple[Floats, Floats, tuple[int, ...]]
+
 _EVEN, _ODD = range(2)
 _CHUNK = 1 << 15
 
@@ -23,29 +26,30 @@ class Checkerboard:
     """The system of the odd nodes, as `conjugate_gradients` wants it. It takes over `net`."""
 
     def __init__(self, net: Lattice) -> None:
-        self._correction = LongStep(net)
-        self._correction.groups = self._correction.groups[_ODD::2].copy()
+        self.correction = LongStep(net)
+        self.correction.groups = self.correction.groups[_ODD::2].copy()
         for row in (*net.weights, net.ground):
             row[:] = np.concatenate([row[_EVEN::2], row[_ODD::2]])
         self._half = half = len(net.ground) // 2
         # Node 2i + c has the neighbours 2(i + s + c) + 1 - c and 2(i - s - 1 + c) + 1 - c.
         shifts = tuple(step // 2 for step in net.steps[: len(net.weights)])
-        self._board = net.weights.reshape(-1, 2, half), net.ground.reshape(2, half), shifts
+        self.board = net.weights.reshape(-1, 2, half), net.ground.reshape(2, half), shifts
         self._reach = reach = max(shifts) + 1
+        self.nodes = range(reach, half - reach)
         self._pieces = spans(reach, half - reach, max(_CHUNK, 12 * reach))
-        self._inverse = self._inverse_diagonal(_ODD)
+        self.inverse = self._inverse_diagonal(_ODD)
 
     def reduce(self, sources: Floats) -> Doubles:
         """The right-hand side for the odd nodes, from that for all."""
         passed_on = (sources[_EVEN::2] * self._inverse_diagonal(_EVEN)).astype(np.float64)
         out, nothing = np.zeros(self._half), np.zeros(self._half, np.float32)
-        self._each(lambda a, b: _outflow(*self._board, nothing, passed_on, 0, a, b, out))
+        self._each(lambda a, b: _outflow(self.board, nothing, passed_on, 0, a, b, out))
         return np.asarray(np.subtract(sources[_ODD::2], out, out=out))
 
     def complete(self, odd: Floats, sources: Floats) -> None:
         """Turn `sources` into the solution at all nodes, given that at the odd ones."""
         means = np.zeros(self._half)
-        self._each(lambda a, b: _means(*self._board, odd, a, b, means[a:b]))
+        self._each(lambda a, b: _means(self.board, odd, a, b, means[a:b]))
         sources[_EVEN::2] *= self._inverse_diagonal(_EVEN)
         sources[_EVEN::2] += means
         sources[_ODD::2] = odd
@@ -58,23 +62,23 @@ class Checkerboard:
             self._apply(out, start, stop, scratch)
             np.subtract(residual[start:stop], scratch[start:stop], out=scratch[start:stop])
 
-        self._each(lambda a, b: _relax(self._inverse[a:b], residual[a:b], False, out[a:b]))
+        self._each(lambda a, b: _relax(self.inverse[a:b], residual[a:b], False, out[a:b]))
         self._each(leave)
-        self._correction.add(scratch, out)
+        self.correction.add(scratch, out)
         self._each(leave)
-        self._each(lambda a, b: _relax(self._inverse[a:b], scratch[a:b], True, out[a:b]))
+        self._each(lambda a, b: _relax(self.inverse[a:b], scratch[a:b], True, out[a:b]))
 
     def _apply(self, values: Floats, start: int, stop: int, out: Doubles) -> None:
         reach = self._reach
         means, origin = np.empty(stop - start + 2 * reach), start - reach
         means[:reach] = means[-reach:] = 0
         low, high = max(origin, reach), min(stop + reach, self._half - reach)
-        _means(*self._board, values, low, high, means[low - origin :])
-        _outflow(*self._board, values, means, origin, start, stop, out)
+        _means(self.board, values, low, high, means[low - origin :])
+        _outflow(self.board, values, means, origin, start, stop, out)
 
     def _inverse_diagonal(self, colour: int) -> Floats:
         out = np.zeros(self._half, np.float32)
-        self._each(lambda start, stop: _invert(*self._board, colour, start, stop, out))
+        self._each(lambda start, stop: _invert(self.board, colour, start, stop, out))
         return out
 
     def _each(self, work: Callable[[int, int], None]) -> None:
@@ -83,15 +87,14 @@ class Checkerboard:
 
 @pointwise
 def _ties(
-    weights: Floats,
-    ground: Floats,
-    shifts: tuple[int, ...],
+    board: Board,
     colour: int,
     node: int,
     others: NDArray[Any],
     origin: int,
 ) -> tuple[float, float]:
     """The diagonal, and the weighted sum of the neighbours. `others` starts at `origin`."""
+    weights, ground, shifts = board
     diagonal, pull = np.float64(ground[at(colour), at(node)]), 0.0
     for axis in range(len(shifts)):
         after, before = node + shifts[axis] + colour, node - shifts[axis] - 1 + colour
@@ -102,26 +105,40 @@ def _ties(
     return diagonal, pull
 
 
+@pointwise
+def mean_at(node: int, board: Board, odd: Floats) -> float:
+    """Of an even node."""
+    diagonal, pull = _ties(board, _EVEN, node, odd, 0)
+    return pull / (diagonal + 1e-300)
+
+
+@pointwise
+def outflow_at(node: int, board: Board, odd: Floats, even: Doubles, origin: int) -> float:
+    """Of an odd node."""
+    diagonal, pull = _ties(board, _ODD, node, even, origin)
+    return diagonal * odd[at(node)] - pull
+
+
+@pointwise
+def relax_at(node: int, inverse: Floats, residual: Doubles, keep: bool, guess: Floats) -> None:
+    guess[node] = keep * guess[node] + inverse[node] * residual[node]
+
+
 @kernel
 def _means(
-    weights: Floats,
-    ground: Floats,
-    shifts: tuple[int, ...],
+    board: Board,
     odd: Floats,
     start: int,
     stop: int,
     out: Doubles,
 ) -> None:
     for index in range(stop - start):
-        diagonal, pull = _ties(weights, ground, shifts, _EVEN, start + index, odd, 0)
-        out[index] = pull / (diagonal + 1e-300)
+        out[index] = mean_at(start + index, board, odd)
 
 
 @kernel
 def _outflow(
-    weights: Floats,
-    ground: Floats,
-    shifts: tuple[int, ...],
+    board: Board,
     odd: Floats,
     even: Doubles,
     origin: int,
@@ -130,26 +147,23 @@ def _outflow(
     out: Doubles,
 ) -> None:
     for node in range(start, stop):
-        diagonal, pull = _ties(weights, ground, shifts, _ODD, node, even, origin)
-        out[at(node)] = diagonal * odd[at(node)] - pull
+        out[at(node)] = outflow_at(node, board, odd, even, origin)
 
 
 @kernel
 def _invert(
-    weights: Floats,
-    ground: Floats,
-    shifts: tuple[int, ...],
+    board: Board,
     colour: int,
     start: int,
     stop: int,
     out: Floats,
 ) -> None:
     for node in range(start, stop):
-        diagonal = _ties(weights, ground, shifts, colour, node, ground[0], 0)[0]
+        diagonal = _ties(board, colour, node, board[1][0], 0)[0]
         out[at(node)] = (diagonal > 0) / (diagonal + 1e-300)
 
 
 @kernel
 def _relax(inverse: Floats, residual: Doubles, keep: bool, guess: Floats) -> None:
     for node in range(len(guess)):
-        guess[node] = keep * guess[node] + inverse[node] * residual[node]
+        relax_at(node, inverse, residual, keep, guess)

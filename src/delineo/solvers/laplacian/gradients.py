@@ -1,13 +1,13 @@
 """Flexible conjugate gradients (Notay, 2000), which a K-cycle can precondition."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
-from delineo.runtime.jit import kernel
+from delineo.runtime.jit import kernel, pointwise
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans
 from delineo.solvers.laplacian.networks import Doubles, Floats
@@ -22,38 +22,81 @@ class System(Protocol):
     def precondition(self, residual: Doubles, out: Floats, scratch: Doubles) -> None: ...
 
 
+class Vectors(Protocol):
+    """Where the vectors are kept, and the arithmetic on them."""
+
+    def put(self, array: Any, /) -> Any: ...
+    def get(self, array: Any, /) -> Any: ...
+    def zeros(self, size: int, dtype: DTypeLike) -> Any: ...
+
+    def products(self, values: Floats, *others: Doubles) -> Sequence[float]:
+        """The dot product of `values` with one or two others, and then their greatest size."""
+
+    def turn(self, share: float, *vectors: Any) -> None: ...
+    def advance(self, length: float, *vectors: Any) -> None: ...
+
+
 def conjugate_gradients(
-    system: System, residual: Doubles, tolerance: float, iterations: int
+    system: System,
+    residual: Doubles,
+    tolerance: float,
+    iterations: int,
+    vectors: Vectors | None = None,
 ) -> tuple[Floats, bool]:
     """The solution for the right-hand side `residual`, which is used up, and whether it converged.
 
     It has once the error is estimated to be within `tolerance` at every node. A norm of the
     residual would overlook whole regions that hang by weak ties.
     """
-    solution, search, hint = (np.zeros(len(residual), np.float32) for _ in range(3))
-    image, scratch = np.zeros((2, len(residual)))
-    pieces = [slice(*span) for span in spans(0, len(residual), _CHUNK)]
-
-    def each(work: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[np.float64]:
-        return np.array(parallel_map(lambda part: work(*(a[part] for a in arrays)), pieces))
-
-    curvature, moved = 1.0, 0.0
+    vectors = vectors or _InMemory()
+    solution, search, hint = (vectors.zeros(len(residual), np.float32) for _ in range(3))
+    image, scratch = (vectors.zeros(len(residual), np.float64) for _ in range(2))
+    residual = vectors.put(residual)
+    curvature, moved, converged = 1.0, 0.0, False
     for _ in range(iterations):
         system.precondition(residual, hint, scratch)
-        overlaps, sizes = each(lambda z, q: (_dot(z, q), _largest(z)), hint, image).T
-        error = max(_PER_HINT * float(sizes.max()), _PER_STEP * moved)
-        if error <= tolerance:
-            return solution, True
+        overlap, size = vectors.products(hint, image)
+        error = max(_PER_HINT * size, _PER_STEP * moved)
+        if converged := error <= tolerance:
+            break
         report(f"Solving: the error is about {error:.0e}")
-        each(functools.partial(_turn, -overlaps.sum() / curvature), search, hint)
+        vectors.turn(-overlap / curvature, search, hint)
         system.apply(search, image)
-        dots = each(lambda p, q, r: (_dot(p, q), _dot(p, r), _largest(p)), search, image, residual)
-        if not (curvature := dots[:, 0].sum()) > 0:
-            return solution, bool(_PER_HINT * sizes.max() <= tolerance)
-        length = dots[:, 1].sum() / curvature
-        each(functools.partial(_advance, length), search, image, solution, residual)
-        moved = abs(length) * dots[:, 2].max()
-    return solution, False
+        curvature, slope, reach = vectors.products(search, image, residual)
+        if not curvature > 0:
+            converged = _PER_HINT * size <= tolerance
+            break
+        vectors.advance(slope / curvature, search, image, solution, residual)
+        moved = abs(slope / curvature) * reach
+    return vectors.get(solution), converged
+
+
+class _InMemory:
+    def put(self, array: Any) -> Any:
+        return array
+
+    get = put
+
+    def zeros(self, size: int, dtype: DTypeLike) -> Any:
+        return np.zeros(size, dtype)
+
+    def products(self, values: Floats, *others: Doubles) -> Sequence[float]:
+        def of_piece(own: Floats, *others: Doubles) -> list[float]:
+            return [*(_dot(own, other) for other in others), _largest(own)]
+
+        found = np.array(_in_pieces(of_piece, values, *others))
+        return *found[:, :-1].sum(axis=0).tolist(), float(found[:, -1].max())
+
+    def turn(self, share: float, *vectors: Any) -> None:
+        _in_pieces(functools.partial(_turn, share), *vectors)
+
+    def advance(self, length: float, *vectors: Any) -> None:
+        _in_pieces(functools.partial(_advance, length), *vectors)
+
+
+def _in_pieces(work: Callable[..., Any], *arrays: NDArray[Any]) -> list[Any]:
+    pieces = spans(0, len(arrays[0]), _CHUNK)
+    return parallel_map(lambda span: work(*(each[slice(*span)] for each in arrays)), pieces)
 
 
 def _largest(values: Floats) -> float:
@@ -74,10 +117,23 @@ def _dot(first: Floats, second: Doubles) -> float:
     return a + b + c + d
 
 
+@pointwise
+def turn_at(node: int, share: float, search: Floats, hint: Floats) -> None:
+    search[node] = hint[node] + share * search[node]
+
+
+@pointwise
+def advance_at(
+    node: int, length: float, search: Floats, image: Doubles, solution: Floats, residual: Doubles
+) -> None:
+    solution[node] += length * search[node]
+    residual[node] -= length * image[node]
+
+
 @kernel
 def _turn(share: float, search: Floats, hint: Floats) -> None:
     for node in range(len(search)):
-        search[node] = hint[node] + share * search[node]
+        turn_at(node, share, search, hint)
 
 
 @kernel
@@ -85,5 +141,4 @@ def _advance(
     length: float, search: Floats, image: Doubles, solution: Floats, residual: Doubles
 ) -> None:
     for node in range(len(search)):
-        solution[node] += length * search[node]
-        residual[node] -= length * image[node]
+        advance_at(node, length, search, image, solution, residual)

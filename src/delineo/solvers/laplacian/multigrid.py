@@ -21,19 +21,24 @@ class Correction:
         self.groups, coarse = coarsen(net)
         credit *= net.weights.size / max(coarse.weights.size, 1)
         self._twice = credit >= _WORTH_TWO_VISITS
-        self._level = Level(coarse, 1 if self._twice else credit) if len(coarse.ground) else None
+        self.count = len(coarse.ground)
+        self._level = Level(coarse, 1 if self._twice else credit) if self.count else None
 
     @cached_property
     def _vectors(self) -> Doubles:
         """Made late, once the memory for building is free again."""
-        assert self._level is not None
-        return np.zeros((5, len(self._level.net.ground) + 1))
+        return np.zeros((5, self.count + 1))
 
     def add(self, residual: Doubles, guess: NDArray[Any]) -> None:
+        if self.count:
+            _restrict(self.groups, residual, wanted := self._vectors[0])
+            _prolong(self.groups, self.solve(wanted), guess)
+
+    def solve(self, wanted: Doubles) -> Doubles:
+        """Each group's change, from its residual, which is used up."""
+        _, first, left, second, left_again = self._vectors
         if (level := self._level) is None:
-            return
-        wanted, first, left, second, left_again = self._vectors
-        _restrict(self.groups, residual, wanted)
+            return first
         level.cycle(wanted, first, left)
         length, curvature = _first_step(wanted, first, left)
         lengths = length, 0.0
@@ -41,7 +46,7 @@ class Correction:
             level.cycle(wanted, second, left_again)
             lengths = _second_step(wanted, left, second, left_again, length, curvature)
         _combine(*lengths, first, second)
-        _prolong(self.groups, first, guess)
+        return first
 
 
 class LongStep:
@@ -51,16 +56,16 @@ class LongStep:
 
     def __init__(self, net: Network) -> None:
         self.groups, between = coarsen(net)
-        self._factors = np.zeros(len(between.ground) + 1)
-        _invert_diagonal(between, self._factors[:-1])
-        self._factors *= _DAMPING
-        self._correction = Correction(between)
+        self.factors = np.zeros(len(between.ground) + 1)
+        _invert_diagonal(between, self.factors[:-1])
+        self.factors *= _DAMPING
+        self.coarse = Correction(between)
 
     def add(self, residual: Doubles, guess: Floats) -> None:
-        wanted = np.empty_like(self._factors)
+        wanted = np.empty_like(self.factors)
         _restrict(self.groups, residual, wanted)
-        change = wanted * self._factors
-        self._correction.add(wanted, change)
+        change = wanted * self.factors
+        self.coarse.add(wanted, change)
         _prolong(self.groups, change, guess)
 
 

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from delineo.core.device import DeviceName, gpu_for
 from delineo.ops.layout import Layout, Nodes
+from delineo.solvers.laplacian import on_gpu
 from delineo.solvers.laplacian.checkerboard import Checkerboard
 from delineo.solvers.laplacian.gradients import conjugate_gradients
 from delineo.solvers.laplacian.networks import Lattice
@@ -20,16 +22,19 @@ def walk(
     unary: Floats | None,
     tolerance: float,
     iterations: int,
+    device: DeviceName,
 ) -> tuple[list[Floats], bool]:
     """The chances at each node for all owners but the last, and whether they converged.
 
     `weights` is (axis, node), and is used up. `unary` is (owner, node): ties to one more seed each.
     """
+    gpu = gpu_for(device, on_gpu.BYTES * layout.size)
     ground = np.zeros(layout.size, np.float32) if unary is None else unary.sum(axis=0)
     ties = _cut_ties(weights, steps, seeds, owners)
     for nodes, _, strengths in ties:
         ground[nodes] += strengths
     system = Checkerboard(Lattice(weights, ground, steps))
+    moved = on_gpu.OnGpu(system, gpu) if gpu else None
 
     def sources(owner: int) -> Floats:
         out = np.zeros(layout.size, np.float32) if unary is None else unary[owner - 1].copy()
@@ -41,7 +46,11 @@ def walk(
     for owner in range(1, count):
         # The last owner takes what is left, and with it the errors of all the others.
         odd, is_done = conjugate_gradients(
-            system, system.reduce(sources(owner)), tolerance / (count - 1) ** 0.5, iterations
+            moved or system,
+            system.reduce(sources(owner)),
+            tolerance / (count - 1) ** 0.5,
+            iterations,
+            moved,
         )
         system.complete(odd, chance := sources(owner))
         chance[seeds] = owners == owner

@@ -2,8 +2,10 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
+
+from delineo.core.errors import InputError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -20,6 +22,12 @@ _SHARED = {
     "smoothness": "Raise it to remove specks and round the outline, lower it to keep thin parts.",
     "blur": "Smooth the image first, by a Gaussian of this deviation in pixels. Try 1 on noise. "
     "By default phases chooses its own filter.",
+    "boundary": 'With "contrast" a boundary is cheap along the image\'s edges; with "potts", the '
+    "default for classes, it is not.",
+    "scheme": "How total variation is measured on the grid. The first is much the fastest; "
+    "appleton-talbot is sharper and favours no corner; combinatorial gives each pixel a capacity, "
+    "and is the dual-constrained kind.",
+    "device": "With cuda the iterations run on an NVIDIA GPU.",
     "connectivity": "4 or 8 neighbours in 2D, 6 or 26 in 3D. More are less blocky, and slower.",
     "classes": "How many classes there are. They are labelled from 1 by rising intensity. "
     'With "auto", phases finds the number.',
@@ -27,7 +35,8 @@ _SHARED = {
     "far less in a small image. For region-growing, how far a pixel may deviate: by default 3 with "
     "one label, and with several any distance. For threshold, the greatest distance from the "
     "reference: by default Otsu's. For split-merge, how far the means of a region's parts may "
-    "differ, in the image's units: by default 0.15 of its spread.",
+    "differ, in the image's units: by default 0.15 of its spread. For continuous-max-flow and "
+    "convex-chan-vese, the duality gap to stop at: by default 0.001 of the energy.",
     "hysteresis": "Also keep the pixels that miss the limit by no more than this, if they are "
     "joined to some that pass. For Canny's edges it is half of the strength by default.",
     "min_size": "The fewest pixels in a region. Smaller ones are dropped by components, and join "
@@ -49,3 +58,23 @@ def with_shared_options(function: F) -> F:
             text += f"\n{name}\n" + textwrap.indent(textwrap.fill(_SHARED[name], 92), "    ")
     function.__doc__ = text
     return function
+
+
+def checked_options(
+    method: str, options: dict[str, Any], methods: Mapping[str, Callable[..., Any]]
+) -> dict[str, Any]:
+    """Those that are not None. One that the method lacks is refused."""
+    options = {name: value for name, value in options.items() if value is not None}
+    own = _options_of(methods[method])
+    if unknown := [name for name in options if name not in own]:
+        others = [name for name, other in methods.items() if unknown[0] in _options_of(other)]
+        remedy = f"choose a method that has: {', '.join(others)}" if others else None
+        raise InputError(
+            f"{method} has no option {unknown[0]}: {remedy or 'it takes ' + ', '.join(own)}"
+        )
+    return options
+
+
+def _options_of(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [each.name for each in parameters if each.kind is each.KEYWORD_ONLY]

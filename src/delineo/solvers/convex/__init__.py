@@ -1,0 +1,1 @@
+"""The primal-dual solver of convex energies."""

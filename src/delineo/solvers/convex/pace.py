@@ -1,0 +1,82 @@
+"""The step sizes for total variation. Their product is fixed; their ratio decides the speed."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from delineo.core.scene import Field, sample
+from delineo.energies.functions import Absolute, Linear, Simplex
+from delineo.energies.variation import TotalVariation
+from delineo.solvers.convex.iteration import BEYOND
+
+_LEAP = 1e-15  # with so small a dual step, x goes straight to the minimum of f
+_SAMPLES = 1 << 12
+# Dual steps, in the range of x. Costs want large ones at first, to build up the flow.
+_FOR_COSTS, _EARLY_EXTRA, _EARLY_ITERATIONS = 0.18, 0.6, 32
+_FOR_ABSOLUTE = 2.0
+# Strong convexity lets them grow steadily, as in the accelerated method, until they suit the
+# slowest wave that fits the grid.
+_GROWTH, _HEAD_START, _CROSSINGS = 0.0375, 4, 3
+# Far from the minimum and hardly moving, a large region is drifting to its label: x must go faster.
+_FAR, _STALLED, _EASING, _MOST_EASED = 0.02, 0.95, 0.75, 0.15
+
+
+class Pace:
+    """Goes by a sample of the problem's numbers, so that their units do not matter."""
+
+    def __init__(self, problem: TotalVariation) -> None:
+        layout, (f, weights, *_) = problem.layout, problem.model
+        pixels = sample(problem.valid, math.prod(layout.shape), _SAMPLES)
+        places: Any = np.unravel_index(pixels, layout.shape)
+
+        def picked(values: NDArray[np.float32]) -> NDArray[np.float64]:
+            own = layout.pixels(values)[..., *places] if np.ndim(values) else values
+            return np.asarray(own, np.float64)
+
+        self.weight = float(picked(weights).mean()) or float(np.max(weights)) or 1.0
+        self._scale = float(np.sqrt(np.square(problem.scales).mean())) or 1.0
+        self._range = 1.0 if isinstance(f, Simplex) else float(f.high - f.low) or 1.0
+        #: What a jump over the whole range costs at one pixel.
+        self.jump = self.weight * self._scale * self._range
+        self._f, self._ndim, self._ease, self._gap = f, len(layout.shape), 1.0, math.inf
+        self._longest = max(layout.shape)
+        data = picked(f[0])
+        if isinstance(f, Linear | Simplex):
+            #: The typical cost of a pixel, in what its edges carry.
+            self.data_strength = (
+                float(np.median(np.abs(data).max(axis=0))) * self._range / self.jump
+            )
+        else:
+            self._stiffness = float(picked(f.weight).mean()) / (self.weight * self._scale)
+            self._range = float(data.std(axis=1).mean()) or self._range
+
+    def schedule(self, done: int, count: int, is_cold: bool) -> Field:
+        """A row of `Steps` for each iteration."""
+        dual = self._balance(np.arange(done, done + count)) / self._scale
+        dual *= math.sqrt(3 / self._ndim)
+        beyond = np.full(count, BEYOND)
+        if is_cold and not done:
+            dual[0], beyond[0] = _LEAP * dual[0], 0
+        beyond[-1] = 0
+        return np.column_stack([0.5 / dual, dual, beyond]).astype(np.float32)
+
+    def note(self, energy: float, gap: float) -> None:
+        if gap < _FAR * energy:
+            self._ease = min(self._ease / _EASING, 1)
+        elif gap > _STALLED * self._gap:
+            self._ease = max(self._ease * _EASING, _MOST_EASED)
+        self._gap = gap
+
+    def _balance(self, steps: NDArray[np.intp]) -> NDArray[np.floating]:
+        if isinstance(self._f, Linear | Simplex):
+            early = _EARLY_EXTRA * np.exp(-steps / _EARLY_ITERATIONS)
+            return (_FOR_COSTS + early) * self._ease / self._range
+        if isinstance(self._f, Absolute):
+            return np.full(len(steps), _FOR_ABSOLUTE / self._range)
+        return (
+            (self._stiffness or 1 / self._range)
+            * _GROWTH
+            * np.minimum(steps + _HEAD_START, self._longest * _CROSSINGS)
+        )
