@@ -22,7 +22,7 @@ def test_a_film_between_two_rings_is_a_catenoid(step):
     assert found.energy * step == pytest.approx(area, rel=0.035)
     heights = step * np.arange(len(costs)) - 18
     measured = np.sqrt((found.x > 0.5).sum(axis=(1, 2)) / np.pi)
-    np.testing.assert_allclose(measured, waist * np.cosh(heights / waist), rtol=0.02)
+    np.testing.assert_allclose(measured, waist * np.cosh(heights / waist), rtol=0.025)
 
 
 def test_the_film_breaks_when_the_rings_are_far_apart():

@@ -16,7 +16,7 @@ from delineo.core.scene import Field, Scene, middle_and_spread, minus, row_chunk
 from delineo.runtime.threads import parallel_map
 
 # The strength at smoothness 1, by dimension: for squares in noise deviations, and for absolute.
-_PER_NOISE, _FOR_OUTLIERS = {1: 1.5, 2: 0.65, 3: 0.42}, {1: 1.0, 2: 0.6, 3: 0.35}
+_PER_NOISE, _FOR_OUTLIERS = {1: 1.5, 2: 0.65, 3: 0.47}, {1: 1.0, 2: 0.62, 3: 0.45}
 _BYTES = 29  # for each value
 _FARTHEST = 1e9  # units: no-data values must not overflow when squared
 _NOISELESS = 1e-4  # spreads: the unit of a channel with no noise

@@ -17,7 +17,9 @@ from delineo.segmentation.relaxed import RELAXED_BYTES, Relaxation
 from delineo.segmentation.task import Task
 
 _NAME = "convex-chan-vese"
-_BOUNDARY_COST = {1: 2.0, 2: 2.5, 3: 1.2}  # in log odds, at smoothness 1
+# In log odds at smoothness 1, times the root of the deviations between the nearest means, up to
+# so many. In heavy noise a fixed cost would leave one region.
+_BOUNDARY_COST, _CLEAR = {1: 1.5, 2: 1.25, 3: 0.75}, 3.5
 _MOST_CLASSES, _START_BLUR = 32, 1.0
 _CLEAREST = 8  # deviations between the nearest means: with no noise, a boundary would be free
 _ROUNDS, _SETTLED = 30, 2e-3  # of the distance between the nearest means
@@ -56,8 +58,9 @@ def convex_chan_vese(
     if task.count == 1:
         return task.result(np.ones(scene.shape, np.uint8))
     relaxation, found = Relaxation(task, *limits, device), None
+    strength = smoothness * _BOUNDARY_COST[len(scene.shape)] * min(model.contrast, _CLEAR) ** 0.5
     for _ in range(_ROUNDS):
-        energy = relaxation.energy(model.costs, 1, smoothness * _BOUNDARY_COST[len(scene.shape)])
+        energy = relaxation.energy(model.costs, 1, strength)
         found = last = relaxation.solve(energy, start=found)
         if is_settled := model.refit(found.x):
             break
@@ -86,6 +89,7 @@ class _Means:
             misses = np.square(self._samples - self.means[:, classes])
             # It then stays, so that each round lowers one and the same energy.
             self._variance = max(float(misses.mean()), (self._gap() / _CLEAREST) ** 2)
+            self.contrast = self._gap() / self._variance**0.5
 
     def costs(self, rows: slice) -> Field:
         values = np.moveaxis(self._values[:, rows], 0, -1)

@@ -9,7 +9,7 @@ from delineo import terms
 from delineo.core.checks import counting, non_negative, one_of, positive
 from delineo.core.classes import cost_maps
 from delineo.core.device import DeviceName, gpu_for
-from delineo.core.errors import InputError
+from delineo.core.errors import InputError, warn
 from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene
@@ -20,7 +20,10 @@ from delineo.segmentation.relaxed import RELAXED_BYTES, Relaxation
 from delineo.segmentation.task import Task
 
 _NAME = "continuous-max-flow"
-_EDGES_ALONE, _EDGE_BLUR = 0.001, 1.0  # the share of its cost that a boundary has along an edge
+# The share of its cost that a boundary has along an edge, and how sharply it falls to that.
+_BESIDE_REGIONS, _EDGES_ALONE = (boykov_jolly.CHEAPEST, 0.5), (0.001, 4.0)
+_EDGE_BLUR = 1.0
+_THIN = 50  # times fewer pixels than are unpainted
 
 
 @with_shared_options
@@ -90,10 +93,25 @@ def continuous_max_flow(
         else:
             positive("smoothness", smoothness)
     relaxation = Relaxation(task, *limits, device, scheme)
-    weights, unit = _weights(scene, boundary, metric, region is None, scheme != "isotropic")
+    is_by_edges = region is None
+    weights, unit = _weights(scene, boundary, metric, is_by_edges, scheme != "isotropic")
     energy = relaxation.energy(region, weights, smoothness * unit_cost * unit)
     del region, weights
-    return relaxation.result(energy, lambda: relaxation.solve(energy, keep_dual=False))
+    result = relaxation.result(energy, lambda: relaxation.solve(energy, keep_dual=False))
+    if is_by_edges:
+        _warn_if_shrunk(task, result)
+    return result
+
+
+def _warn_if_shrunk(task: Task, result: Segmentation) -> None:
+    painted = np.bincount(task.seeds.classes)
+    free = sum(result.counts.values()) - painted.sum()
+    for label, own in zip(task.seeds.ids.tolist(), painted, strict=True):
+        if result.counts[label] < 2 * own and own * _THIN < free:
+            warn(
+                f"the boundary of label {label} shrank onto its strokes, as that is its cheapest "
+                "place: paint more of it, or let appearance count"
+            )
 
 
 def _at_most_one(**options: Any) -> None:
@@ -131,5 +149,5 @@ def _weights(
     if boundary == "potts":
         return 1, 1
     values = terms.blurred(scene, _EDGE_BLUR) if alone else scene.values
-    cheapest = _EDGES_ALONE if alone else boykov_jolly.CHEAPEST
-    return terms.pixel_weights(values, scene.valid, cheapest, two_sided), 1 / terms.FULL_WEIGHT
+    contrast = _EDGES_ALONE if alone else _BESIDE_REGIONS
+    return terms.pixel_weights(values, scene.valid, *contrast, two_sided), 1 / terms.FULL_WEIGHT

@@ -13,8 +13,6 @@ from delineo.runtime.threads import parallel_map
 #: Among `pixel_weights`, that of a flat place.
 FULL_WEIGHT = 2**16 - 1
 
-_SHARPNESS = 0.5
-
 
 def crofton_weights(offsets: Sequence[Offset], spacing: Sequence[float]) -> NDArray[np.float64]:
     """Edge weights with which a cut costs its length or area, on average over directions.
@@ -56,7 +54,7 @@ def edge_weights(
     Edges to pixels that are not valid cost nothing.
     """
     weights = [np.zeros(scene.shape, np.int16) for _ in offsets]
-    fill_weights(scene.values, scene.valid, offsets, costs, weights, cheapest, _SHARPNESS)
+    fill_weights(scene.values, scene.valid, offsets, costs, weights, cheapest, 0.5)
     return weights
 
 
@@ -91,9 +89,9 @@ def fill_weights(
 
 
 def pixel_weights(
-    values: Field, valid: Mask | None, cheapest: float, two_sided: bool
+    values: Field, valid: Mask | None, cheapest: float, sharpness: float, two_sided: bool
 ) -> NDArray[np.uint16]:
-    """As `edge_weights`, for a pixel's edges to the next ones together, or for all of its edges."""
+    """As `fill_weights`, for a pixel's edges to the next ones together, or for all of its edges."""
     shape = values.shape[1:]
     offsets, out = neighbour_offsets(len(shape)), np.empty(shape, np.uint16)
     typical = _typical_differences(values, valid, offsets)
@@ -105,7 +103,7 @@ def pixel_weights(
         for offset, mean in zip(offsets, typical, strict=True):
             here, there = edge_ends(logs.shape, offset)
             own = _squared_difference(part[:, *here], part[:, *there])
-            own *= np.float32(-_SHARPNESS / (mean * len(offsets) * (1 + two_sided)))
+            own *= np.float32(-sharpness / (mean * len(offsets) * (1 + two_sided)))
             if valid is not None:
                 own *= valid[around][here] & valid[around][there]
             for end in (here, there)[: 1 + two_sided]:
