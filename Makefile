@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench gpu
 
 demo: $(VENV)/.package
 	$(BIN)/delineo demo
@@ -19,6 +19,11 @@ lint: $(VENV)/.group-lint
 
 bench: $(VENV)/.group-bench
 	$(BIN)/python -m benchmarks $(SUITES)
+
+gpu: $(VENV)/.group-test $(VENV)/.group-gpu
+	$(BIN)/delineo denoise src/delineo/samples/brain.nii.gz -o $(VENV)/probe.npy --device cuda
+	$(BIN)/pytest tests/test_gpu.py -k parity
+	$(BIN)/python -m benchmarks gpu
 
 $(VENV)/.package: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

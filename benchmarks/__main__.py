@@ -2,7 +2,17 @@
 
 import argparse
 
-from benchmarks import cuts, direct, labelling, phases, seeded, segmenting
+from benchmarks import (
+    continuous,
+    cuts,
+    denoising,
+    direct,
+    gpu,
+    labelling,
+    phases,
+    seeded,
+    segmenting,
+)
 from benchmarks.harness import DATA
 
 SUITES = {
@@ -31,17 +41,24 @@ SUITES = {
         phases.brains,
         phases.phases_at_scale,
         direct.direct,
+        continuous.shapes,
+        continuous.data_term,
+        continuous.seeds_only,
+        continuous.continuous_at_scale,
+        continuous.bandwidth,
+        denoising.denoising,
+        gpu.gpu,
         segmenting.end_to_end,
         segmenting.start_up,
     )
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all")
-chosen = parser.parse_args().suites or SUITES
+parser.add_argument("suites", nargs="*", help=f"from {', '.join(SUITES)}; by default all but gpu")
+chosen = parser.parse_args().suites or [name for name in SUITES if name != "gpu"]
 if unknown := set(chosen) - set(SUITES):
     parser.error(f"no such suite: {', '.join(sorted(unknown))}")
-if not DATA.is_dir():
+if not DATA.is_dir() and chosen != ["gpu"]:
     parser.error(f"the images are not in {DATA}: docs/benchmarks.md lists them")
 for name in chosen:
     SUITES[name]()

@@ -1,7 +1,7 @@
 """Minimal surfaces whose shape and area are known. The tests and the docs' picture use them too."""
 
 import numpy as np
-from scipy import optimize
+from scipy import ndimage, optimize
 
 
 def pinned(inside, free):
@@ -34,3 +34,11 @@ def catenoid(radius, height, step=1):
 def as_cut(costs, weights):
     """The same problem for `dl.mincut`, with the nearest neighbours."""
     return np.clip(-costs, -1e6, 1e6), [weights] * costs.ndim
+
+
+def noisy_blobs(side, width=4, noise=1.0):
+    """Smooth shapes of contrast 1 under white noise, and the shapes. Beyond 128³ they repeat."""
+    rng, period = np.random.default_rng(1), min(side, 128)
+    truth = ndimage.gaussian_filter(rng.standard_normal((period,) * 3), width, mode="wrap") > 0
+    truth = np.tile(truth, (side // period,) * 3)
+    return truth + noise * rng.standard_normal(truth.shape, np.float32), truth

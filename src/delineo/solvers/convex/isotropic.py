@@ -5,7 +5,7 @@ from typing import Any
 from delineo.energies.variation import Model, groups, isotropic_variation
 from delineo.ops.stencil import dot, gradient, is_deep, vector
 from delineo.runtime.jit import pointwise
-from delineo.runtime.lanes import Index, Value, at_least, item, root
+from delineo.runtime.lanes import Index, Value, at_least, at_most, item, root
 from delineo.solvers.convex.state import TINY, State, Steps, energy_and_gap
 
 
@@ -20,7 +20,7 @@ def _pushed(model: Model, state: State, channel: int, node: Index, step: Value) 
 def ascend(node: Index, model: Model, state: State, steps: Steps) -> None:
     """Move the flow, and cut its length to the weight. It reads this node and those after it."""
     stencil, weight = model.stencil, item(model.weights, node)
-    step, beyond = steps.dual * weight, steps.beyond
+    step, beyond = steps.dual * at_most(weight, steps.cap), steps.beyond
     for first in range(groups(model.f, state.x)):
         squares = TINY * TINY
         for channel in range(first, first + len(model.members)):

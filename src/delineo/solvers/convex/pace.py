@@ -19,8 +19,9 @@ _FOR_ABSOLUTE = 2.0
 # Strong convexity lets them grow steadily, as in the accelerated method, until they suit the
 # slowest wave that fits the grid.
 _GROWTH, _HEAD_START, _CROSSINGS = 0.0375, 4, 3
-# Far from the minimum and hardly moving, a large region is drifting to its label: x must go faster.
-_FAR, _STALLED, _EASING, _MOST_EASED = 0.02, 0.95, 0.75, 0.15
+# Far from the minimum and hardly moving, a large region is drifting to its label. Lowering the cap
+# on the weights lets x go faster there.
+_FAR, _STALLED, _EASING, _MOST_EASED = 0.02, 0.98, 0.75, 0.01
 
 
 class Pace:
@@ -35,7 +36,9 @@ class Pace:
             own = layout.pixels(values)[..., *places] if np.ndim(values) else values
             return np.asarray(own, np.float64)
 
-        self.weight = float(picked(weights).mean()) or float(np.max(weights)) or 1.0
+        own = picked(weights)
+        self.weight = float(own.mean()) or float(np.max(weights)) or 1.0
+        self._heavy = float(np.square(own).mean()) / self.weight or self.weight
         self._scale = float(np.sqrt(np.square(problem.scales).mean())) or 1.0
         self._range = 1.0 if isinstance(f, Simplex) else float(f.high - f.low) or 1.0
         #: What a jump over the whole range costs at one pixel.
@@ -60,10 +63,12 @@ class Pace:
         if is_cold and not done:
             dual[0], beyond[0] = _LEAP * dual[0], 0
         beyond[-1] = 0
-        return np.column_stack([0.5 / dual, dual, beyond]).astype(np.float32)
+        return np.column_stack(
+            [0.5 / dual, dual, beyond, np.full(count, self._heavy * self._ease)]
+        ).astype(np.float32)
 
     def note(self, energy: float, gap: float) -> None:
-        if gap < _FAR * energy:
+        if gap < _FAR * energy or not isinstance(self._f, Linear | Simplex):
             self._ease = min(self._ease / _EASING, 1)
         elif gap > _STALLED * self._gap:
             self._ease = max(self._ease * _EASING, _MOST_EASED)
@@ -72,7 +77,7 @@ class Pace:
     def _balance(self, steps: NDArray[np.intp]) -> NDArray[np.floating]:
         if isinstance(self._f, Linear | Simplex):
             early = _EARLY_EXTRA * np.exp(-steps / _EARLY_ITERATIONS)
-            return (_FOR_COSTS + early) * self._ease / self._range
+            return (_FOR_COSTS + early) / self._range
         if isinstance(self._f, Absolute):
             return np.full(len(steps), _FOR_ABSOLUTE / self._range)
         return (

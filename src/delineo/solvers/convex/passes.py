@@ -44,9 +44,11 @@ class Passes:
         """Each row is an iteration's `Steps`."""
         each, nodes = self._device.each, self._nodes
         known = self._model, self._state, *self._own
-        for primal, dual, beyond in schedule:
+        for primal, dual, beyond, cap in schedule:
             beyond = beyond * (self._scheme is not appleton_talbot)  # it keeps no old flow
-            steps = Steps(primal, dual * self._typical, beyond)
+            steps = Steps(
+                primal, dual * min(self._typical, cap) if self._own else dual, beyond, cap
+            )
             if self._own:
                 each(self._scheme.join, nodes, *known, steps)
             each(descend, nodes, self._stepping, self._state, steps)

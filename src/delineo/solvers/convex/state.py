@@ -9,7 +9,7 @@ from delineo.energies.functions import Simplex, combined, conjugate, project, pr
 from delineo.energies.variation import Model, data_term, groups
 from delineo.ops.stencil import divergence, dot, gradient, vector
 from delineo.runtime.jit import pointwise, specialised
-from delineo.runtime.lanes import ZERO, Index, Value, item, where
+from delineo.runtime.lanes import ZERO, Index, Value, at_most, item, where
 
 TINY = np.float32(1e-18)
 
@@ -26,15 +26,18 @@ class Steps(NamedTuple):
     primal: np.float32
     dual: np.float32
     beyond: np.float32  # the share of each change that is made once more: over-relaxation
+    cap: np.float32  # a greater weight counts as this in the steps
 
 
 @pointwise
-def _step(model: Model, node: Index, size: np.float32) -> Value:
+def _step(model: Model, node: Index, steps: Steps) -> Value:
     strides, scales = model.stencil
-    own, ties = item(model.weights, node), TINY
+    own, ties = at_most(item(model.weights, node), steps.cap), TINY
     for axis in range(len(strides)):
-        ties += (own + item(model.weights, node - strides[axis])) * (scales[axis] * scales[axis])
-    return size / ties
+        ties += (own + at_most(item(model.weights, node - strides[axis]), steps.cap)) * (
+            scales[axis] * scales[axis]
+        )
+    return steps.primal / ties
 
 
 @pointwise
@@ -51,7 +54,7 @@ def _move(state: State, channel: int, node: Index, new: Value, steps: Steps) -> 
 
 
 def _descend_shares(f: Simplex, node: Index, model: Model, state: State, steps: Steps) -> None:
-    step = _step(model, node, steps.primal)
+    step = _step(model, node, steps)
     for channel in range(len(state.x)):
         state.ahead[channel][node] = _proposed(model, state, channel, node, step)
     project(state.ahead, node)
@@ -61,7 +64,7 @@ def _descend_shares(f: Simplex, node: Index, model: Model, state: State, steps: 
 
 @specialised(Simplex, _descend_shares)
 def _descend(f: Any, node: Index, model: Model, state: State, steps: Steps) -> None:
-    step = _step(model, node, steps.primal)
+    step = _step(model, node, steps)
     for channel in range(len(model.members)):
         _move(state, channel, node, _proposed(model, state, channel, node, step), steps)
 

@@ -126,7 +126,7 @@ def _sweep(
         for front in range(low, high + (fall + 1) * count + 1):
             for t in range(count):
                 z, first, last = front - t, low + rise * t, high + fall * t
-                steps = Steps(schedule[t, 0], schedule[t, 1], schedule[t, 2])
+                steps = Steps(schedule[t, 0], schedule[t, 1], schedule[t, 2], schedule[t, 3])
                 if first <= z < last:
                     offsets, plane = awake.offsets[at(z // _CELL)], model.stencil.strides[0]
                     for index in range(*_rows(awake, z, top - t, band)):
