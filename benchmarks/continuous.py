@@ -17,47 +17,40 @@ from delineo.solvers.convex.pace import Pace
 from delineo.solvers.convex.passes import Passes
 from delineo.solvers.convex.tiles import Tiles
 
-NORMALS = ((1, 0, 0), (1, 1, 0), (1, -1, 0), (1, 1, 1), (1, -1, 1), (3, 2, 1), (3, -2, 1))
+_NORMALS = ((1, 0, 0), (1, 1, 0), (1, -1, 0), (1, 1, 1), (1, -1, 1), (3, 2, 1), (3, -2, 1))
 _AREA = 1.5  # what a unit of it costs in a 6-connected cut of weight 1, on average
 _LOOP_BYTES = 60  # x, its extrapolation, the cost, 16-bit weights and three flows, in two steps
 
 
-def _least(costs, weights=1.0, scheme="isotropic", **options):
-    return primal_dual(TotalVariation(Linear(costs), weights, scheme=scheme), **options)
-
-
-def _all_three(costs, weights):
-    """Each one's energy and inside."""
-    cut = dl.mincut(*surfaces.as_cut(costs, weights))
-    found = [_least(costs, weights, scheme) for scheme in ("isotropic", "appleton-talbot")]
-    return [*((each.energy, each.x > 0.5) for each in found), cut]
+def both(costs, weights, **options):
+    """The energy and the inside, by continuous max-flow and by the nearest-neighbour cut."""
+    found = primal_dual(TotalVariation(Linear(costs), weights), **options)
+    return (found.energy, found.x > 0.5), dl.mincut(*surfaces.as_cut(costs, weights))
 
 
 def shapes():
-    heading("Measured over analytic", "quantity", "isotropic", "appleton-talbot", "nearest cut")
+    heading("Measured over analytic", "quantity", "continuous", "nearest-neighbour cut")
     costs, weights, waist, area = surfaces.catenoid(80, 72)
-    found = _all_three(costs, weights)
+    found = both(costs, weights)
     row("catenoid's area", *(f"{energy / area:.3f}" for energy, _ in found))
     waists = (np.sqrt(inside.sum(axis=(1, 2)).min() / np.pi) for _, inside in found)
     row("catenoid's waist", *(f"{each / waist:.3f}" for each in waists))
-    disc = np.linalg.norm(np.indices((300, 300)) - 149.5, axis=0) < 100
-    row("disc's threshold", *(f"{_threshold(disc, 2 / 100, n):.3f}" for n in range(3)))
+    row("disc's threshold", *(f"{_threshold(100, solver):.3f}" for solver in range(2)))
     angles = np.radians(range(0, 180, 5))
     lines = np.column_stack([np.cos(angles), np.sin(angles)])
-    for name, normals in (("line", lines), ("plane", NORMALS)):
+    for name, normals in (("line", lines), ("plane", _NORMALS)):
         planes = (surfaces.tilted_disc(normal, 80) for normal in normals)
-        costs = np.array([[e / area for e, _ in _all_three(c, w)] for c, w, area in planes])
+        costs = np.array([[e / area for e, _ in both(c, w)] for c, w, area in planes])
         row(f"{name}'s cost", *(f"{each.min():.3f} to {each.max():.3f}" for each in costs.T))
 
 
-def _threshold(disc, analytic, solver, low=0.9, high=1.4):
+def _threshold(radius, solver, low=0.9, high=1.4):
+    """The least gain a pixel at which a disc stays, over 2 / radius."""
+    disc = np.linalg.norm(np.indices((3 * radius,) * 2) - (3 * radius - 1) / 2, axis=0) < radius
     for _ in range(9):
-        costs = np.where(disc, -analytic, analytic) * (middle := (low + high) / 2)
-        if solver == 2:
-            inside = dl.mincut(*surfaces.as_cut(costs, 1.0)).source_side
-        else:
-            inside = _least(costs, 1, ("isotropic", "appleton-talbot")[solver], tolerance=1e-4).x
-        low, high = (low, middle) if inside[150, 150] > 0.5 else (middle, high)
+        middle = (low + high) / 2
+        _, inside = both(np.where(disc, -2, 2) * middle / radius, 1.0, tolerance=1e-4)[solver]
+        low, high = (low, middle) if inside.any() else (middle, high)
     return middle
 
 

@@ -40,7 +40,7 @@ def _seconds_to_reach(goal, denoise, noisy, strength):
 
 def denoising():
     heading("Total variation denoising", "image", "noise", "ours, s", "Chambolle, s", "ratio",
-            "Bregman, s", "Chambolle's default, s", "its excess energy", "ratio to that")  # fmt: skip
+            "Bregman, s", "Chambolle's default, s", "its excess energy", "ratio")  # fmt: skip
     for name, image in _images():
         image = (image / np.percentile(image, 99.9)).astype(np.float32)
         for noise in (0.03, 0.1):

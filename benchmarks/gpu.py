@@ -11,7 +11,7 @@ _WEIGHT, _TOLERANCE, _CHECK_EVERY = 0.75, 1e-3, 16
 
 
 def plain_max_flow(xp, costs, weight):
-    """Chambolle and Pock's method in `xp`, CuPy or NumPy, to the same gap. Gives x and its energy."""
+    """Chambolle and Pock's method in `xp`, CuPy or NumPy, to the same gap: x and its energy."""
     costs = xp.asarray(costs)
     axes, step = range(costs.ndim), float(0.5 / np.sqrt(costs.ndim))
 
@@ -52,7 +52,7 @@ def gpu(xp=None, sides=(128, 256, 512)):
 
         own, cpu = _on_both(solve)
         plain = _warm(lambda costs=costs: plain_max_flow(xp, costs, _WEIGHT))
-        if abs(plain.result[1] / own.result.energy - 1) > 1.1 * _TOLERANCE:
+        if not np.isclose(plain.result[1], own.result.energy, rtol=1.1 * _TOLERANCE):
             raise SystemExit(f"{side}³: the energies differ")
         row(f"continuous max-flow, {side}³", *(f"{run.seconds:.2f}" for run in (own, cpu, plain)),
             f"{plain.seconds / own.seconds:.1f}")  # fmt: skip

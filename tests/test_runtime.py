@@ -28,7 +28,14 @@ def python(*arguments, **environment):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["--help"], ["segment", "--help"], ["--version"], ["methods"], ["minimize", "--help"]],
+    [
+        ["--help"],
+        ["segment", "--help"],
+        ["--version"],
+        ["methods"],
+        ["minimize", "--help"],
+        ["denoise", "--help"],
+    ],
 )
 def test_help_imports_neither_numba_nor_scipy(arguments):
     imports = python("-X", "importtime", "-m", "delineo", *arguments)
@@ -133,6 +140,9 @@ def test_kernels_stay_in_bounds():
         "maxflow/test_edits.py",
         "mrf/test_brute_force.py::test_every_solver_against_brute_force",
         "mrf/test_models.py::test_distance_transforms_give_the_best_chain",
+        "convex/test_variation.py::test_the_solution_comes_with_its_proof",
+        "convex/test_variation.py::test_tiles_give_the_numbers_of_plain_passes",
+        "segmentation/test_continuous.py::test_edges_alone_close_a_broken_ring",
         "segmentation/test_phases.py::test_slabs_leave_no_seams",
         *(f"segmentation/test_{name}.py" for name in ("pitfalls", "family", "session")),
     )

@@ -166,9 +166,9 @@ def connected_parts(
     return ndimage.label(inside, structure)
 
 
-def row_chunks(shape: tuple[int, ...]) -> list[slice]:
+def row_chunks(shape: tuple[int, ...], size: int = _CHUNK) -> list[slice]:
     """Slices of axis 0, each small enough for NumPy's temporaries to stay in the cache."""
-    rows = _CHUNK * shape[0] // int(np.prod(shape))
+    rows = size * shape[0] // int(np.prod(shape))
     return [slice(*span) for span in spans(0, shape[0], rows)]
 
 
@@ -183,9 +183,11 @@ def sample(where: Mask | None, size: int, most: int = _SAMPLES) -> NDArray[np.in
     return picks if pool is None else pool[picks]
 
 
-def middle_and_spread(channel: NDArray[Any], valid: Mask | None) -> tuple[Any, float]:
+def middle_and_spread(
+    channel: NDArray[Any], valid: Mask | None, most: int = _SAMPLES
+) -> tuple[Any, float]:
     """What `Scene.values` takes away, in the channel's own dtype, and what it divides by."""
-    return _statistics(channel, valid)[1:]
+    return _statistics(channel, valid, most)[1:]
 
 
 def _without_non_finite(
@@ -203,9 +205,11 @@ def _without_non_finite(
     return valid, count
 
 
-def _statistics(channel: NDArray[Any], valid: Mask | None) -> tuple[NDArray[Any], Any, float]:
+def _statistics(
+    channel: NDArray[Any], valid: Mask | None, most: int = _SAMPLES
+) -> tuple[NDArray[Any], Any, float]:
     """A sorted sample, its median and its spread."""
-    picks = sample(valid, channel.size)
+    picks = sample(valid, channel.size, most)
     is_flat = channel.flags.c_contiguous
     picked = channel.ravel()[picks] if is_flat else channel[np.unravel_index(picks, channel.shape)]
     picked.sort(kind="stable" if picked.itemsize == 1 else None)

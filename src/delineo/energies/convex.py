@@ -11,7 +11,7 @@ from scipy.sparse.linalg import aslinearoperator
 
 from delineo.core.checks import broadcast, counting, real_array
 from delineo.core.errors import InputError
-from delineo.core.geometry import Geometry
+from delineo.core.geometry import checked_spacing
 from delineo.energies import functions
 from delineo.energies.functions import Function, Norms, Simplex
 from delineo.energies.packing import packed, packed_weights
@@ -69,9 +69,9 @@ class Convex:
         return self.f.value(flat) + sum(g.value(matrix @ flat) for g, matrix in pairs)
 
 
-def gradient_matrix(shape: Sequence[int], spacing: ArrayLike | None = None) -> sparse.csr_array:
+def gradient_matrix(shape: Sequence[int], spacing: ArrayLike = 1) -> sparse.csr_array:
     """The gradient of `TotalVariation`, as a block of rows for each axis."""
-    steps = Geometry.from_spacing(1, len(shape)).with_spacing(spacing).spacing
+    steps = checked_spacing(spacing, len(shape))
     blocks = []
     for axis, (size, step) in enumerate(zip(shape, steps, strict=True)):
         slopes = sparse.eye_array(size, k=1) - sparse.diags_array(np.append(np.ones(size - 1), 0))

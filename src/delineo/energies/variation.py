@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from delineo.core.checks import broadcast, non_negative, one_of, real_array, require_memory
 from delineo.core.errors import InputError
-from delineo.core.geometry import Geometry
+from delineo.core.geometry import checked_spacing
 from delineo.core.scene import Field
 from delineo.energies.functions import Absolute, Function, Simplex, Squares, value
 from delineo.energies.packing import packed, packed_weights
@@ -94,8 +94,8 @@ class TotalVariation:
         if real_array("weights", weights).dtype in (np.uint8, np.uint16):
             spread = functools.partial(spread, dtype=np.uint16)
         ties = packed_weights("weights", weights, grid, spread, np.float32)
-        steps = Geometry.from_spacing(1, len(grid)).with_spacing(spacing).spacing
-        self.scales = non_negative("strength", strength) / np.array(steps)
+        steps = checked_spacing(1 if spacing is None else spacing, len(grid))
+        self.scales = non_negative("strength", strength) / steps
         members = tuple(range(self.channels if vectorial else 1))
         self.model = Model(own, ties, layout.stencil(self.scales), members)
 

@@ -18,7 +18,7 @@ from delineo.runtime.jit import pointwise
 from delineo.runtime.lanes import WIDTH, ZERO, Index, Value, or_zero
 from delineo.runtime.threads import parallel_map
 
-_THIN = 32
+_THIN, _CHUNK = 32, 1 << 18
 _PAGE, _LINE = 4096, 64  # bytes
 _allocations = itertools.count()
 
@@ -87,7 +87,7 @@ class LaneLayout:
             with np.errstate(over="ignore"):
                 np.copyto(pixels[index], values[index], "unsafe", there)
 
-        parallel_map(fill, row_chunks(self.shape))
+        parallel_map(fill, row_chunks(self.shape, _CHUNK))
         return flat
 
     def wall_off(self, flat: Field, valid: Mask | None) -> Field:

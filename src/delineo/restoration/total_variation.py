@@ -17,6 +17,7 @@ from delineo.runtime.threads import parallel_map
 
 # The strength at smoothness 1, by dimension: for squares in noise deviations, and for absolute.
 _PER_NOISE, _FOR_OUTLIERS = {1: 1.5, 2: 0.65, 3: 0.47}, {1: 1.0, 2: 0.62, 3: 0.45}
+_SAMPLES, _CHUNK = 1 << 10, 1 << 18
 _BYTES = 29  # for each value
 _FARTHEST = 1e9  # units: no-data values must not overflow when squared
 _NOISELESS = 1e-4  # spreads: the unit of a channel with no noise
@@ -107,7 +108,7 @@ class _Scale:
     ) -> None:
         self._channels, ndim = scene.channels, len(scene.shape)
         middles, spreads = zip(
-            *(middle_and_spread(c, scene.valid) for c in scene.channels), strict=True
+            *(middle_and_spread(c, scene.valid, _SAMPLES) for c in scene.channels), strict=True
         )
         units = np.full(len(middles), max(spreads))
         # Noise lengthens a joint gradient, of which each channel then gets a smaller share.
@@ -124,7 +125,7 @@ class _Scale:
         else:
             self.strength = self.relative = _FOR_OUTLIERS[ndim] * together
         self._middles, self._units = (np.reshape(a, (-1, *[1] * ndim)) for a in (middles, units))
-        self._chunks = row_chunks(scene.shape)
+        self._chunks = row_chunks(scene.shape, _CHUNK)
 
     def normalised(self, group: slice | int) -> Field:
         out = np.empty(self._channels[group].shape, np.float32)
@@ -132,8 +133,13 @@ class _Scale:
         def fill(rows: slice) -> None:
             index = self._rows(rows)
             with np.errstate(all="ignore"):  # outside the mask there may be anything
-                own = minus(self._channels[group][index], self._middles[group])
-                np.clip(own / self._units[group], -_FARTHEST, _FARTHEST, out=out[index])
+                own, middle = self._channels[group][index], self._middles[group]
+                if np.can_cast(own.dtype, np.float32):
+                    own = np.subtract(own, middle, out=out[index], dtype=np.float32)
+                else:
+                    own = minus(own, middle)
+                own /= self._units[group].astype(own.dtype)
+                np.clip(own, -_FARTHEST, _FARTHEST, out=out[index])
 
         parallel_map(fill, self._chunks)
         return out

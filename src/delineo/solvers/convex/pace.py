@@ -12,9 +12,9 @@ from delineo.energies.variation import TotalVariation
 from delineo.solvers.convex.iteration import BEYOND
 
 _LEAP = 1e-15  # with so small a dual step, x goes straight to the minimum of f
-_SAMPLES = 1 << 12
+_SAMPLES = 1 << 10
 # Dual steps, in the range of x. Costs want large ones at first, to build up the flow.
-_FOR_COSTS, _EARLY_EXTRA, _EARLY_ITERATIONS = 0.18, 0.6, 32
+_FOR_COSTS, _EARLY_EXTRA, _EARLY_ITERATIONS = 0.18, 1.0, 32
 _FOR_ABSOLUTE = 2.0
 # Strong convexity lets them grow steadily, as in the accelerated method, until they suit the
 # slowest wave that fits the grid.

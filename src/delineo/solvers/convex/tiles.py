@@ -24,7 +24,8 @@ Flags = NDArray[np.bool_]
 _CELL = 4  # planes and rows, of one vector each, that sleep and wake together
 _SHALLOWEST, _DEEPEST = 4, 16  # iterations in a wave
 _BAND = 1 << 14  # values in a band of one plane
-_LEAST_WORK, _MOST_WORK = 1 << 10, 1 << 21  # vectors in a slab: worth a thread, and quick to stop
+_CELLS_A_CALL = 1 << 12  # when measuring
+_LEAST_WORK, _MOST_WORK = 1 << 12, 1 << 21  # vectors in a slab: worth a thread, and quick to stop
 
 
 class _Awake(NamedTuple):
@@ -76,7 +77,7 @@ class Tiles:
             grown[1:] |= flags[:-1]
             grown[:-1] |= flags[1:]
         known = self._model, self._state, self._box, changed, self._energies, self._gaps
-        layers = len(changed) * (1 << 9) // max(int(np.count_nonzero(changed)), 1) + 1
+        layers = len(changed) * _CELLS_A_CALL // max(int(np.count_nonzero(changed)), 1) + 1
         parallel_map(lambda span: _measure(*known, *span), spans(0, len(changed), layers))
         return float(self._energies.sum()), float(self._gaps.sum())
 
