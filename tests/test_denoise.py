@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage.restoration import denoise_tv_chambolle
 
 import delineo as dl
@@ -25,14 +26,26 @@ def test_the_default_follows_the_noise(noise, scheme):
     assert error(dl.denoise(image, scheme=scheme), truth) < 0.65 * noise
 
 
+def test_noise_that_neighbours_share_is_seen():
+    image, truth = blocks((40, 40, 40))
+    smooth = ndimage.gaussian_filter(image - truth, 0.7)
+    assert error(dl.denoise(truth + smooth), truth) < 0.85 * smooth.std()
+
+
+def test_repeated_slices_do_not_hide_the_noise():
+    image, truth = blocks()
+    assert error(dl.denoise([image] * 8), truth) < 8.5
+
+
 def test_a_blank_background_does_not_hide_the_noise():
     image, truth = blocks((20, 30, 30))
     assert error(dl.denoise(np.pad(image, 20)).data[20:-20, 20:-20, 20:-20], truth) < 6
 
 
 def test_an_image_with_no_noise_is_left_alone():
-    for image in (blocks(noise=0)[0], np.full((5, 5), 3.0), np.ones((1, 1))):
-        np.testing.assert_allclose(dl.denoise(image), image, rtol=1e-6)
+    tiles = np.kron(np.random.default_rng(0).random((20, 20)), np.ones((6, 6)))
+    for image in (blocks(noise=0)[0], tiles, np.full((5, 5), 3.0), np.ones((1, 1))):
+        np.testing.assert_allclose(dl.denoise(image), image, atol=1e-6)
 
 
 def test_strength_is_the_weight_of_scikit_image():

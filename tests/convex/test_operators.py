@@ -89,6 +89,15 @@ def test_a_constraint_on_the_product():
     assert found.energy == pytest.approx(exact.fun, rel=1e-3)
 
 
+def test_a_minimum_of_0_and_no_minimum():
+    matrix, _ = system()
+    found = primal_dual(Convex(Linear(0, 0, 2), [(Squares(matrix.sum(axis=1)), matrix)]))
+    assert (found.converged, found.bound) == (True, 0)
+    np.testing.assert_allclose(found.x, 1, atol=1e-4)
+    found = primal_dual(Convex(Linear(0), [(Linear(0, 50, 60), np.ones((1, 20)))]), iterations=99)
+    assert (found.converged, found.energy, found.gap) == (False, np.inf, np.inf)
+
+
 @pytest.mark.parametrize(
     ("f", "terms", "message"),
     [
@@ -98,6 +107,8 @@ def test_a_constraint_on_the_product():
         (Squares(0), [(Squares(0), np.eye(3)), (Squares(0), np.eye(4))], "size of x"),
         (Squares(0), [(Norms(2), np.eye(3))], "divisor"),
         (Squares(0), [(Squares(0), [[np.nan]])], "finite"),
+        (Squares(0), [(np.eye(3), Squares(0))], "place of K"),
+        (Squares(0), [(Squares(0), LinearOperator((3, 3), abs))], "rmatvec"),
         (abs, [(Squares(0), np.eye(3))], "value and prox"),
     ],
 )

@@ -74,7 +74,7 @@ def test_the_solution_comes_with_its_proof(shape, kind, size, is_masked, seed):
     assert found.energy == pytest.approx(energy, rel=1e-4, abs=1e-6)
     assert problem.energy(found.x) == pytest.approx(energy, rel=1e-4, abs=1e-6)
     assert found.bound == pytest.approx(max(bound[:, mask].sum(), 0), rel=1e-4, abs=1e-5)
-    assert energy - found.bound <= 1.1e-3 * max(energy, 1)
+    assert energy - found.bound <= 1.1e-3 * energy + 1e-5
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -192,6 +192,25 @@ def test_the_unit_of_energy_does_not_matter(factor):
         assert found.iterations <= 1.5 * plain.iterations
 
 
+@pytest.mark.parametrize("offset", [1000, -1e9])
+def test_an_offset_of_the_targets_does_not_matter(offset):
+    image = np.random.default_rng(0).random((50, 50))
+    plain = primal_dual(TotalVariation(Squares(image, 1, 0.3, 0.6), strength=0.1))
+    f = Squares(image + offset, 1, offset + 0.3, offset + 0.6)
+    found = primal_dual(TotalVariation(f, strength=0.1), start=plain.x + np.float64(offset))
+    assert found.converged
+    assert found.energy == pytest.approx(plain.energy, rel=1e-3)
+    np.testing.assert_allclose(found.x - offset, plain.x, atol=0.02)
+
+
+@pytest.mark.parametrize("shape", [(9, 9), (90, 70), (20, 50, 30)])
+def test_a_minimum_of_0_is_reached(shape):
+    costs, weights = np.zeros(shape), np.random.default_rng(0).random(shape)
+    costs[0], costs[-1], weights[4] = -np.inf, np.inf, 0
+    found = primal_dual(TotalVariation(Linear(costs), weights))
+    assert (found.converged, found.energy) == (True, 0)
+
+
 @pytest.mark.parametrize("options", [{"weights": 0}, {"strength": 0}])
 def test_with_no_variation_each_pixel_takes_its_own_best(options):
     costs = np.random.default_rng(0).normal(0, 1, (60, 5))
@@ -231,6 +250,8 @@ def test_the_energy_is_infinite_outside_the_domain():
         (Linear([1, 2]), {"weights": [1, -1]}, "weights runs"),
         (Linear([1, 2]), {"weights": [1, np.nan]}, "weights runs"),
         (Linear([1, 2]), {"weights": [1, 2, 3]}, "weights has shape"),
+        (Squares([0, 1e-20]), {}, "scale it up"),
+        (Linear([1, 2]), {"mask": [0, 0]}, "mask is empty"),
         (Linear([1, 2]), {"spacing": 0}, "spacing"),
         (Linear([1, 2]), {"strength": -1}, "strength"),
         (Linear([1, 2]), {"scheme": "upwind"}, "scheme"),

@@ -42,6 +42,29 @@ def test_edges_alone_close_a_broken_ring(scheme):
     assert (result.labels[r > 32] == 1).all()
 
 
+def test_edges_alone_follow_the_crest_of_a_clear_edge():
+    r = radii((120, 120))
+    result = segment(noisy(r < 20, 0.05), 2 * (r < 10) + (r > 55), appearance=False)
+    assert result.gap <= 1e-3
+    assert result.counts[2] == pytest.approx(np.sum(r < 20), rel=0.05)
+
+
+def test_a_boundary_that_shrinks_onto_its_strokes_is_reported():
+    r = radii((60, 60))
+    with pytest.warns(dl.DelineoWarning, match="label 2 shrank"):
+        segment(noisy(r * 0, 1), 2 * (r < 2) + (r > 28), appearance=False, boundary="potts")
+
+
+@pytest.mark.parametrize("wall", [1, 1e9])
+def test_a_few_huge_weights_do_not_end_the_search(wall):
+    r = radii((100, 100))
+    metric = np.where(abs(r - 30) < 1, 0.05, 1)
+    metric[:10, :10] = wall
+    result = segment(r * 0, 2 * (r < 5) + (r > 47), appearance=False, metric=metric)
+    assert result.gap <= 1e-3
+    assert result.counts[2] == pytest.approx(np.pi * 30**2, rel=0.07)
+
+
 def test_a_surface_stays_round_on_anisotropic_voxels():
     r = radii((24, 48, 48), (2, 1, 1))
     costs = noisy(np.where(r < 17, -0.3, 0.3), 0.5)
@@ -94,7 +117,8 @@ def test_a_session_gives_what_a_fresh_run_does():
 
 def test_the_iteration_limit_is_reported():
     image, seeds, _ = noisy_ball()
-    result = segment(image, seeds, iterations=2)
+    with pytest.warns(dl.DelineoWarning, match="more iterations"):
+        result = segment(image, seeds, iterations=2)
     assert (result.converged, result.gap > 1e-3) == (False, True)
 
 
@@ -125,6 +149,14 @@ def test_chan_vese_always_takes_the_bright_disc_as_the_foreground(shift):
     assert np.mean((result.labels == 2) == disc) > 0.985
 
 
+def test_chan_vese_finds_a_small_object_and_ignores_a_hot_pixel():
+    disc = radii((400, 400)) < 8
+    image = noisy(disc, 0.2)
+    image[5, 5] = 600
+    labels = dl.segment(image, method="convex-chan-vese").labels
+    assert np.sum((labels == 2) != disc) < 10
+
+
 def test_chan_vese_with_channels_and_three_classes():
     truth = np.minimum(radii((24, 40, 40)) // 8, 2).astype(int)
     image = noisy(np.array([[0, 0], [1, 0], [1, 1]])[truth], 0.4)
@@ -133,5 +165,5 @@ def test_chan_vese_with_channels_and_three_classes():
 
 
 def test_chan_vese_on_a_constant_image_warns():
-    with pytest.warns(dl.DelineoWarning, match="too few distinct values"):
+    with pytest.warns(dl.DelineoWarning, match="all alike"):
         assert (dl.segment(np.ones((9, 9)), method="convex-chan-vese").labels == 1).all()

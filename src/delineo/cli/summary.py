@@ -66,8 +66,6 @@ def print_summary(
         print(f"and {len(counts) - _MOST_ROWS:,} more labels, which --json lists")
     if result.thresholds:
         print("thresholds:", *(f"{each:.7g}" for each in result.thresholds))
-    if result.gap is not None and not result.converged:
-        print(f"not converged: the gap is {result.gap:.1e}, so allow more --iterations")
     written = " and ".join(str(path) for path in (output, preview) if path)
     print(printable(f"{result.method} wrote {written} in {seconds:.1f} s"))
 

@@ -45,7 +45,8 @@ class Optimum:
     @property
     def gap(self) -> float:
         """The share of the energy by which it may exceed the minimum."""
-        return (self.energy - self.bound) / abs(self.energy) if self.energy else 0.0
+        excess = self.energy - self.bound
+        return excess / abs(self.energy) if 0 < abs(self.energy) < np.inf else excess
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from delineo.core.checks import require_memory
+from delineo.core.checks import real_array, require_memory
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
 from delineo.core.image import Image, as_image, squeezed
@@ -92,11 +92,14 @@ class Scene:
         return values
 
     def weights(self, name: str, given: ArrayLike) -> NDArray[Any]:
-        """A number from 0 up for each pixel, aligned and checked."""
-        own = values_on(self.image, name, given).reshape(self.shape)
-        own = own if self.valid is None else np.where(self.valid, own, 0)
+        """A number from 0 up for each pixel or for all, aligned and checked."""
+        if (own := real_array(name, given)).ndim:
+            own = values_on(self.image, name, given).reshape(self.shape)
+            own = own if self.valid is None else np.where(self.valid, own, 0)
         if not 0 <= own.min() <= own.max() < np.inf:
-            raise InputError(f"{name} runs from {own.min()} to {own.max()}: give 0 or more")
+            raise InputError(
+                f"{name} runs from {own.min()} to {own.max()}: give finite numbers from 0"
+            )
         return own
 
     def without_non_finite(self, channels: NDArray[Any]) -> Self:
@@ -198,7 +201,7 @@ def _without_non_finite(
         count = int(np.count_nonzero(~finite if valid is None else valid & ~finite))
         valid = np.ascontiguousarray(finite if valid is None else valid & finite)
     if valid is not None and not valid.any():
-        cause = "every pixel to segment is NaN or infinite" if count else "mask is empty"
+        cause = "every pixel to work on is NaN or infinite" if count else "mask is empty"
         raise InputError(f"{cause}: give some pixels to work on")
     if count:
         warn(f"{count:,} pixels are NaN or infinite: they are left out and {fate}")

@@ -52,6 +52,8 @@ class Convex:
     def __init__(self, f: Any, terms: Sequence[tuple[Any, Any]]) -> None:
         if not terms or not all(type(each) in (tuple, list) and len(each) == 2 for each in terms):
             raise InputError("terms is not a list of pairs: give [(g, K)]")
+        if any(isinstance(matrix, Function | Norms) for _, matrix in terms):
+            raise InputError("terms has a function in the place of K: give [(g, K)]")
         self.operators = [_operator(matrix) for _, matrix in terms]
         sizes = sorted({each.shape[1] for each in self.operators})
         if len(sizes) > 1:
@@ -82,7 +84,12 @@ def gradient_matrix(shape: Sequence[int], spacing: ArrayLike = 1) -> sparse.csr_
 
 def _operator(given: Any) -> Any:
     if hasattr(given, "matvec"):
-        return aslinearoperator(given)
+        operator = aslinearoperator(given)
+        try:
+            operator.rmatvec(np.zeros(operator.shape[0]))
+        except NotImplementedError:
+            raise InputError("K has no adjoint: give the LinearOperator an rmatvec") from None
+        return operator
     matrix = sparse.csr_array(given) if hasattr(given, "tocsr") else real_array("K", given)
     if matrix.ndim != 2 or not np.isfinite(matrix.sum()):
         raise InputError(f"K has shape {matrix.shape}: give a matrix of finite numbers")

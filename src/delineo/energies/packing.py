@@ -18,8 +18,10 @@ Spread = Callable[[NDArray[Any]], NDArray[Any]]
 _LARGEST = 1e15  # beyond which squares would overflow a float32
 
 
-def packed(f: Function, data: NDArray[Any], shape: tuple[int, ...], spread: Spread) -> Any:
-    """`data` is the function's first array as (channel, node), which is checked and changed."""
+def packed(
+    f: Function, data: NDArray[Any], shape: tuple[int, ...], spread: Spread, less: float = 0
+) -> Any:
+    """`data` is the function's first array, `less` a number, as (channel, node). It is changed."""
     name, dtype = f._fields[0], data.dtype.type
     least, most = float(data.min()), float(data.max())
     if math.isnan(least):
@@ -41,9 +43,8 @@ def packed(f: Function, data: NDArray[Any], shape: tuple[int, ...], spread: Spre
         return Linear(data, *map(dtype, ends))
     if max(-least, most) > _LARGEST:
         raise InputError(f"target runs from {least:g} to {most:g}: give numbers within ±1e15")
-    return type(f)(
-        data, packed_weights("weight", f.weight, shape, spread, dtype), *map(dtype, ends)
-    )
+    weight = packed_weights("weight", f.weight, shape, spread, dtype)
+    return type(f)(data, weight, dtype(f.low - less), dtype(f.high - less))
 
 
 def packed_weights(

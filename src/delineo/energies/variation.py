@@ -5,12 +5,12 @@ import math
 from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from delineo.core.checks import broadcast, non_negative, one_of, real_array, require_memory
 from delineo.core.errors import InputError
 from delineo.core.geometry import checked_spacing
-from delineo.core.scene import Field
+from delineo.core.scene import Field, Mask, sample
 from delineo.energies.functions import Absolute, Function, Simplex, Squares, value
 from delineo.energies.packing import packed, packed_weights
 from delineo.ops.stencil import LaneLayout, Stencil, dot, gradient, slope
@@ -21,6 +21,7 @@ from delineo.runtime.lanes import ZERO, Index, Value, at_least, item, root, wher
 Scheme = Literal["isotropic", "appleton-talbot", "combinatorial"]
 
 _SLACK = 1e-4  # for the rounding of shares
+_FAINTEST, _FAR, _NONE = 1e-12, 8, np.float64(0)
 
 
 class Model(NamedTuple):
@@ -86,8 +87,12 @@ class TotalVariation:
         self.channels = data.size // math.prod(grid)
         require_memory(f"an energy of shape {data.shape}", layout.size * (self.channels + 1) * 4)
         self.valid = None if mask is None else broadcast("mask", mask, grid) != 0
-        spread = functools.partial(layout.spread, valid=self.valid)
-        own = packed(f, spread(data.reshape(-1, *grid)), grid, spread)
+        if self.valid is not None and not self.valid.any():
+            raise InputError("mask is empty: give some pixels to work on")
+        data, spread = data.reshape(-1, *grid), functools.partial(layout.spread, valid=self.valid)
+        #: What is taken off x within the kernels.
+        self.offset = _far_middle(data, self.valid) if isinstance(f, Squares | Absolute) else _NONE
+        own = packed(f, spread(data, less=self.offset), grid, spread, self.offset)
         self._ends = (0, 1) if isinstance(own, Simplex) else (own.low, own.high)
         if isinstance(own, Squares | Absolute):
             own = self._between_extremes(own)
@@ -97,7 +102,7 @@ class TotalVariation:
         steps = checked_spacing(1 if spacing is None else spacing, len(grid))
         self.scales = non_negative("strength", strength) / steps
         members = tuple(range(self.channels if vectorial else 1))
-        self.model = Model(own, ties, layout.stencil(self.scales), members)
+        self.model = Model(own, ties, layout.stencil(self.scales.tolist()), members)
 
     def energy(self, x: ArrayLike) -> float:
         """Infinite outside the domain of f."""
@@ -114,7 +119,7 @@ class TotalVariation:
     def spread(self, name: str, x: ArrayLike) -> Field:
         """As (channel, node), with NaN at the nodes that are not there."""
         pixels = broadcast(name, x, self.shape).reshape(-1, *self.layout.shape)
-        flat = self.layout.spread(pixels, self.valid)
+        flat = self.layout.spread(pixels, self.valid, less=self.offset)
         if pixels.dtype.kind == "f" and not np.isfinite([flat.min(), flat.max()]).all():
             raise InputError(f"{name} holds NaN or infinity: give finite numbers")
         return self.layout.wall_off(flat, self.valid)
@@ -122,10 +127,20 @@ class TotalVariation:
     def _between_extremes(self, f: Squares | Absolute) -> Squares | Absolute:
         """Some minimum lies within the targets' range, and in a range the gap is always finite."""
         pixels = self.layout.pixels(f.target)
-        there: Any = True if self.valid is None or not self.valid.any() else self.valid
+        there: Any = True if self.valid is None else self.valid
         ends = pixels.min(where=there, initial=np.inf), pixels.max(where=there, initial=-np.inf)
+        if 0 < ends[1] - ends[0] < _FAINTEST:
+            raise InputError(f"target spans only {ends[1] - ends[0]:g}: scale it up, for float32")
         low, high = np.clip(ends, f.low, f.high)
         return f._replace(low=low, high=high)
+
+
+def _far_middle(data: NDArray[Any], valid: Mask | None) -> np.float64:
+    """The values' median, if it is so far from 0 that float32 would lose their detail."""
+    places: Any = np.unravel_index(sample(valid, data[0].size, 255), data.shape[1:])
+    picked = np.sort(np.array([each[places] for each in data]).astype(np.float64), axis=None)
+    low, middle, high = picked[[len(picked) // 10, len(picked) // 2, -1 - len(picked) // 10]]
+    return middle if np.isfinite([low, high]).all() and abs(middle) > _FAR * (high - low) else _NONE
 
 
 def _each_label(f: Simplex, x: Field) -> int:

@@ -1,3 +1,4 @@
+from .filters import Blur as Blur
 from .linear import covariance as covariance
 from .ordering import ascending as ascending
 from .regions import Likeness as Likeness

@@ -74,7 +74,11 @@ class LaneLayout:
         return raw[start : start + size].view(dtype).reshape(*lead, self.size)
 
     def spread(
-        self, values: ArrayLike, valid: Mask | None = None, dtype: DTypeLike = np.float32
+        self,
+        values: ArrayLike,
+        valid: Mask | None = None,
+        dtype: DTypeLike = np.float32,
+        less: float = 0,
     ) -> NDArray[Any]:
         """(..., *shape) values as (..., node), with 0 in the walls and where not `valid`."""
         values = np.asarray(values)
@@ -85,7 +89,8 @@ class LaneLayout:
             index: Any = ..., rows, *rest
             there = True if valid is None else valid[rows]
             with np.errstate(over="ignore"):
-                np.copyto(pixels[index], values[index], "unsafe", there)
+                own = values[index] - np.float64(less) if less else values[index]
+                np.copyto(pixels[index], own, "unsafe", there)
 
         parallel_map(fill, row_chunks(self.shape, _CHUNK))
         return flat

@@ -16,7 +16,7 @@ from delineo.core.scene import Field, Scene, middle_and_spread, minus, row_chunk
 from delineo.runtime.threads import parallel_map
 
 # The strength at smoothness 1, by dimension: for squares in noise deviations, and for absolute.
-_PER_NOISE, _FOR_OUTLIERS = {1: 1.5, 2: 0.65, 3: 0.47}, {1: 1.0, 2: 0.62, 3: 0.45}
+_PER_NOISE, _FOR_OUTLIERS = {1: 1.5, 2: 0.62, 3: 0.45}, {1: 1.0, 2: 0.62, 3: 0.45}
 _SAMPLES, _CHUNK = 1 << 10, 1 << 18
 _BYTES = 29  # for each value
 _FARTHEST = 1e9  # units: no-data values must not overflow when squared

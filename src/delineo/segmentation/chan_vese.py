@@ -6,13 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from delineo import terms
+from delineo import ops, terms
 from delineo.core.checks import counting, non_negative, positive
 from delineo.core.device import DeviceName, gpu_for
 from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene, sample
-from delineo.segmentation import direct
+from delineo.runtime.threads import blas_on_one_thread
+from delineo.segmentation import direct, multiphase
 from delineo.segmentation.relaxed import RELAXED_BYTES, Relaxation
 from delineo.segmentation.task import Task
 
@@ -20,7 +21,7 @@ _NAME = "convex-chan-vese"
 # In log odds at smoothness 1, times the root of the deviations between the nearest means, up to
 # so many. In heavy noise a fixed cost would leave one region.
 _BOUNDARY_COST, _CLEAR = {1: 1.5, 2: 1.25, 3: 0.75}, 3.5
-_MOST_CLASSES, _START_BLUR = 32, 1.0
+_START_BLUR = 1.0
 _CLEAREST = 8  # deviations between the nearest means: with no noise, a boundary would be free
 _ROUNDS, _SETTLED = 30, 2e-3  # of the distance between the nearest means
 
@@ -47,14 +48,13 @@ def convex_chan_vese(
     [1, 1, 1, 1, 2, 2, 2, 2]
     """
     direct.refuse_seeds(_NAME, seeds)
-    count = direct.class_count(_NAME, classes, _MOST_CLASSES)
+    count = multiphase.phase_count(_NAME, classes)
     smoothness = non_negative("smoothness", smoothness)
     limits = positive("tolerance", tolerance), counting("iterations", iterations)
     gpu_for(device)
     scene = Scene.of(image, mask, spacing, channel_axis, 2 * RELAXED_BYTES)
     model = _Means(scene, count)
     task = Task.among(_NAME, scene, None, model.means.shape[1])
-    direct.warn_if_fewer(task.count, count)
     if task.count == 1:
         return task.result(np.ones(scene.shape, np.uint8))
     relaxation, found = Relaxation(task, *limits, device), None
@@ -65,30 +65,32 @@ def convex_chan_vese(
         if is_settled := model.refit(found.x):
             break
     result = relaxation.result(energy, lambda: last)
-    direct.warn_if_empty(result, task.count)
+    direct.warn_if_empty(result, count or 0)
     return dataclasses.replace(result, converged=last.converged and is_settled)
 
 
 class _Means:
-    """The classes' means, as (channel, class). They start from k-means of the smoothed image."""
+    """The classes' means, as (channel, class). They start from those of `phases`: k-means would
+    rather split the noise than find a small object.
+    """
 
-    def __init__(self, scene: Scene, count: int) -> None:
-        pixels = sample(scene.valid, int(np.prod(scene.shape)))
-        self._index: Any = ..., *np.unravel_index(pixels, scene.shape)
-        smooth = terms.blurred(scene, _START_BLUR)
-        direct.balance(scene, smooth)
-        smooth = smooth[self._index]
+    def __init__(self, scene: Scene, count: int | None) -> None:
+        with blas_on_one_thread():
+            phases, order = multiphase.fit_phases(scene, count, 0)
+        self.means = phases.levels.means.T[:, order()].astype(np.float32)
+        del phases, order
         self._values = terms.blurred(scene, 0)
-        brightness = direct.balance(scene, self._values)
+        direct.balance(scene, self._values)
+        pixels = sample(scene.valid, self._values[0].size)
+        terms.tame(self._values, scene.valid, pixels)
+        self._index: Any = ..., *np.unravel_index(pixels, scene.shape)
         self._samples = self._values[self._index]
-        distinct = terms.k_means_centres(np.ascontiguousarray(self._samples), count)[0].shape[1]
-        centres, _ = terms.k_means_centres(np.ascontiguousarray(smooth), distinct)
-        self.means = centres[:, direct.brightness_order(centres, brightness)]
         if self.means.shape[1] > 1:
-            classes = terms.nearest_centres(smooth, self.means)
-            misses = np.square(self._samples - self.means[:, classes])
+            blur = ops.Blur(_START_BLUR, scene.shape, scene.spacing, scene.valid)
+            smooth = np.array([blur(channel)[self._index] for channel in self._values])
+            misses = self._samples - self.means[:, terms.nearest_centres(smooth, self.means)]
             # It then stays, so that each round lowers one and the same energy.
-            self._variance = max(float(misses.mean()), (self._gap() / _CLEAREST) ** 2)
+            self._variance = max(float(np.square(misses).mean()), (self._gap() / _CLEAREST) ** 2)
             self.contrast = self._gap() / self._variance**0.5
 
     def costs(self, rows: slice) -> Field:

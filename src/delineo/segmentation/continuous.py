@@ -20,8 +20,9 @@ from delineo.segmentation.relaxed import RELAXED_BYTES, Relaxation
 from delineo.segmentation.task import Task
 
 _NAME = "continuous-max-flow"
-# The share of its cost that a boundary has along an edge, and how sharply it falls to that.
-_BESIDE_REGIONS, _EDGES_ALONE = (boykov_jolly.CHEAPEST, 0.5), (0.001, 4.0)
+# The share of its cost that a boundary has along an edge, how sharply it falls to that, and the
+# power by which it goes on falling, so that even a clear edge has one cheapest line.
+_BESIDE_REGIONS, _EDGES_ALONE = (boykov_jolly.CHEAPEST, 0.5, 0.0), (0.002, 4.0, 0.25)
 _EDGE_BLUR = 1.0
 _THIN = 50  # times fewer pixels than are unpainted
 
@@ -68,7 +69,12 @@ def continuous_max_flow(
     smoothness = non_negative("smoothness", smoothness)
     limits = positive("tolerance", tolerance), counting("iterations", iterations)
     one_of("boundary", boundary or "potts", ("contrast", "potts"))
-    _at_most_one(probabilities=probabilities, costs=costs, classes=classes)
+    regions: dict[str, Any] = {"probabilities": probabilities, "costs": costs, "classes": classes}
+    _at_most_one(**regions, **{"appearance=False": None if appearance else True})
+    if seeds is None and all(each is None for each in regions.values()):
+        raise InputError(
+            f"{_NAME} has nothing to go by: give seeds, or one of {', '.join(regions)}"
+        )
     _at_most_one(boundary=boundary, metric=metric)
     gpu_for(device)
     scene = Scene.of(image, mask, spacing, channel_axis, RELAXED_BYTES)

@@ -59,7 +59,7 @@ METHODS = SEEDED | _named(live_wire, propagate) | _DIRECT
 
 # Given one of these options, which it lacks, "auto" stands for the method that has it.
 _PICKED_BY = {
-    **dict.fromkeys(("costs", "metric", "scheme"), "continuous-max-flow"),
+    **dict.fromkeys(("costs", "appearance", "metric", "scheme"), "continuous-max-flow"),
     "classes": "phases",
     "box": "grab-cut",
     "polygon": "live-wire",

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from delineo import energies, solvers, terms
 from delineo.core.device import DeviceName
+from delineo.core.errors import warn
 from delineo.core.results import Optimum, Segmentation
 from delineo.core.scene import Field, row_chunks
 from delineo.runtime.threads import parallel_map
@@ -70,6 +71,8 @@ class Relaxation:
         """Each pixel takes its largest share. `solve` is called here, so that x can be freed."""
         task, found = self.task, solve()
         facts = {"bound": found.bound, "gap": found.gap, "converged": found.converged}
+        if not found.converged:
+            warn(f"{task.method} stopped at a gap of {found.gap:.1e}: allow more iterations")
         shares = self._shares(found.x)
         del found
         result = most_likely(task, shares, **facts)

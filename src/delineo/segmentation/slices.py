@@ -90,6 +90,7 @@ def _stacks(scene: Scene, seeds: ArrayLike | None, options: dict[str, Any]) -> d
         stacks["probabilities"] = ClassMaps.of(scene, options["probabilities"]).maps
     if "costs" in options:
         stacks["costs"] = cost_maps(scene, options["costs"])
-    for name in {"relief", "metric"} & set(options):
-        stacks[name] = values_on(scene.image, name, options[name])
+    for name in ("relief", "metric"):
+        if np.ndim(options.get(name, 0)):
+            stacks[name] = values_on(scene.image, name, options[name])
     return stacks

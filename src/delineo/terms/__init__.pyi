@@ -8,6 +8,7 @@ from .contrast import Features as Features
 from .mixtures import Mixture as Mixture
 from .otsu import otsu_thresholds as otsu_thresholds
 from .phases import Phases as Phases
+from .phases import tame as tame
 from .region import LabelCosts as LabelCosts
 from .region import against_the_best as against_the_best
 from .region import given_by_probabilities as given_by_probabilities

@@ -89,7 +89,12 @@ def fill_weights(
 
 
 def pixel_weights(
-    values: Field, valid: Mask | None, cheapest: float, sharpness: float, two_sided: bool
+    values: Field,
+    valid: Mask | None,
+    cheapest: float,
+    sharpness: float,
+    tail: float,
+    two_sided: bool,
 ) -> NDArray[np.uint16]:
     """As `fill_weights`, for a pixel's edges to the next ones together, or for all of its edges."""
     shape = values.shape[1:]
@@ -109,9 +114,12 @@ def pixel_weights(
             for end in (here, there)[: 1 + two_sided]:
                 logs[end] += own
         ease = logs[rows.start - around.start : rows.stop - around.start]
+        least = np.float32(FULL_WEIGHT * cheapest) * (
+            (1 - ease) ** np.float32(-tail) if tail else 1
+        )
         np.exp(np.maximum(ease, -20, out=ease), out=ease)
         ease *= np.float32(FULL_WEIGHT * (1 - cheapest))
-        out[rows] = ease + np.float32(FULL_WEIGHT * cheapest)
+        out[rows] = np.maximum(ease + least, 1)
 
     parallel_map(fill, row_chunks(shape))
     return out

@@ -41,7 +41,7 @@ class Phases:
         self.pixels = sample(scene.valid, values[0].size, _SAMPLES)
         self._few = slice(None, None, -(-len(self.pixels) // _FEW))
         self._basis = self._polynomials.at(np.unravel_index(self.pixels, scene.shape))
-        is_free = _tame(values, scene.valid, self.pixels)
+        is_free = tame(values, scene.valid, self.pixels)
         free = self.pixels[is_free.ravel()[self.pixels]]
         self._free_pixels = free if len(free) else self.pixels
         noise = math.sqrt(np.square(noise_deviations(values, is_free, finest=True)).mean())
@@ -152,7 +152,7 @@ class Phases:
         return Samples(values, weights / weights.sum(), basis, float(worth))
 
 
-def _tame(values: Field, valid: Mask | None, pixels: NDArray[np.intp]) -> Mask:
+def tame(values: Field, valid: Mask | None, pixels: NDArray[np.intp]) -> Mask:
     """Clip stray extremes. Returns the pixels that are neither those, padding nor saturated."""
     is_free = np.zeros(values.shape[1:], bool)
     for channel in values:

@@ -11,6 +11,7 @@ from delineo.core.scene import Field, Mask, Scene, minus, sample
 from delineo.ops.filters import Blur
 
 _SAMPLES, _FEWEST = 1 << 13, 32
+_PLANES_SAY = 0.5  # they take more of the structure for noise
 _MEDIAN_SIZE = 0.6745  # of a draw from a Gaussian, in its deviations
 
 
@@ -47,19 +48,31 @@ def noise_deviations(
 
 
 def noise_levels(channels: NDArray[Any], valid: Mask | None) -> NDArray[np.float64]:
-    """The deviation of each channel's white noise, in its own unit; 0 if there is none.
+    """The deviation of each channel's noise, in its own unit; 0 if there is none.
 
-    It goes by differences along all axes at once, in blocks that are not of one or two values: a
-    blank background, a saturated part and a drawing's edges say nothing of the noise.
+    It goes by differences along all axes at once, over one pixel and over two: in a reconstructed
+    scan, next neighbours share much of their noise. Interpolated slices share all of it, so a
+    volume's planes have a say too.
     """
-    ((blocks, contrasts),) = _blocks(channels, valid, [np.ones(channels.ndim - 1, int)])
-    levels = np.zeros(len(channels))
-    for channel, (own, sizes) in enumerate(zip(blocks, np.abs(contrasts), strict=True)):
-        is_varied = ((own != own.min(axis=0)) & (own != own.max(axis=0))).any(axis=0)
-        sizes = np.sort(sizes[is_varied if len(own) > 2 else sizes > 0])
-        if len(sizes) >= _FEWEST:  # about the median, which alone would move in whole steps
-            levels[channel] = sizes[len(sizes) * 3 // 10 : len(sizes) * 7 // 10].mean()
-    return levels / _MEDIAN_SIZE
+    ndim = channels.ndim - 1
+    planes = list(1 - np.eye(3, dtype=int)) if ndim == 3 else []
+    longest = np.subtract(channels.shape[1:], 1)
+    reaches = [
+        np.minimum(n * axes, longest) for axes in [np.ones(ndim, int), *planes] for n in (1, 2)
+    ]
+    levels = [list(map(_level, *found)) for found in _blocks(channels, valid, reaches)]
+    whole, *in_planes = np.reshape(levels, (-1, 2, len(channels))).mean(axis=1)
+    return np.max([whole, *np.multiply(in_planes, _PLANES_SAY)], axis=0) / _MEDIAN_SIZE
+
+
+def _level(blocks: NDArray[np.float64], contrasts: NDArray[np.float64]) -> float:
+    """Blocks of one or two values are blank, saturated or a drawing's edges, and are left out."""
+    is_varied = ((blocks != blocks.min(axis=0)) & (blocks != blocks.max(axis=0))).any(axis=0)
+    sizes = np.sort(np.abs(contrasts[is_varied if len(blocks) > 2 else contrasts != 0]))
+    if len(sizes) < max(_FEWEST, blocks.any(axis=0).sum() / 2):
+        return 0
+    # About the median, which alone would move in whole steps.
+    return float(sizes[len(sizes) * 3 // 10 : len(sizes) * 7 // 10].mean())
 
 
 def _blocks(
@@ -71,9 +84,9 @@ def _blocks(
     shape = np.array(values.shape[1:])
     places = np.array(np.unravel_index(sample(valid, values[0].size, _SAMPLES), values.shape[1:]))
     for reach in reaches:
-        corners = np.array(list(np.ndindex(*reach + 1)))
+        corners = np.array(list(np.ndindex(*np.sign(reach) + 1)))
         here = places[:, (places.T + reach < shape).all(axis=1)]
-        around = here[:, np.newaxis] + corners.T[..., np.newaxis]
+        around = here[:, np.newaxis] + (corners * reach).T[..., np.newaxis]
         around = around if valid is None else around[..., valid[*around].all(axis=0)]
         picked = values[:, *around]
         blocks = minus(picked, picked[:, :1])

@@ -12,8 +12,10 @@ _FEWEST, _MOST = 4, 16  # iterations between two measurements
 
 
 class Run(Protocol):
-    #: An energy this small counts as none.
+    #: An energy this small counts as none: no share of a minimum of 0 could be reached.
     trifle: float
+    #: No energy is below 0.
+    is_positive: bool
 
     def advance(self, done: int, count: int) -> None:
         """The last iteration leaves both variables within their domains."""
@@ -40,11 +42,13 @@ def converge(run: Run, tolerance: float, iterations: int, first: int = _MOST) ->
         run.advance(done, count)
         done += count
         energy, gap = run.measure()
+        gap = max(gap, 0) if math.isfinite(energy + gap) else math.inf
         enough = tolerance * max(abs(energy), run.trifle)
-        is_close = gap <= enough < math.inf
+        is_close = bool(gap <= enough < math.inf) or (run.is_positive and energy == 0)
         if is_close or done == iterations:
-            return Outcome(energy, energy - max(gap, 0), is_close, done)
-        report(f"Solving: the gap is {gap / max(abs(energy), run.trifle):.2%} after {done:,} steps")
+            bound = energy - gap if gap < math.inf else -math.inf
+            return Outcome(energy, max(bound, 0) if run.is_positive else bound, is_close, done)
+        report(f"Solving: the gap is {gap / (abs(energy) or 1):.2%} after {done:,} steps")
         run.neglect(max(0.02 * gap, 0.3 * enough) if gap < before else 0)
         if enough > 0 and gap < before < math.inf:
             needed = count * math.log(gap / enough) / math.log(before / gap)

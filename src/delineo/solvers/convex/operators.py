@@ -32,6 +32,7 @@ class _Run:
     def __init__(self, problem: Convex, start: Optimum | ArrayLike | None) -> None:
         self._problem, operators = problem, problem.operators
         self._adjoints = [each.T for each in operators]
+        self.is_positive = all(isinstance(each, Grouped) for each in (problem.f, *problem.gs))
         guess = start.x if isinstance(start, Optimum) else 0 if start is None else start
         self.x = broadcast("start", guess, problem.shape).astype(np.float64).ravel()
         if not np.isfinite(self.x).all():
@@ -69,7 +70,7 @@ class _Run:
         if not self.trifle:  # for a minimum of 0
             self.trifle = 1e-9 * abs(energy) if 0 < abs(energy) < math.inf else 0.0
         conjugate = getattr(self._problem.f, "conjugate", lambda _: math.inf)
-        return energy, energy + conjugate(self._pull()) + self._conjugates
+        return float(energy), float(energy + conjugate(self._pull()) + self._conjugates)
 
     def neglect(self, gap: float) -> None:
         """Nothing is known of which parts of x an operator ties together."""

@@ -15,7 +15,7 @@ _LEAP = 1e-15  # with so small a dual step, x goes straight to the minimum of f
 _SAMPLES = 1 << 10
 # Dual steps, in the range of x. Costs want large ones at first, to build up the flow.
 _FOR_COSTS, _EARLY_EXTRA, _EARLY_ITERATIONS = 0.18, 1.0, 32
-_FOR_ABSOLUTE = 2.0
+_STEADY = 2.0
 # Strong convexity lets them grow steadily, as in the accelerated method, until they suit the
 # slowest wave that fits the grid.
 _GROWTH, _HEAD_START, _CROSSINGS = 0.0375, 4, 3
@@ -37,22 +37,23 @@ class Pace:
             return np.asarray(own, np.float64)
 
         own = picked(weights)
-        self.weight = float(own.mean()) or float(np.max(weights)) or 1.0
-        self._heavy = float(np.square(own).mean()) / self.weight or self.weight
+        own = own[own > 0] if own.any() else np.array([np.max(weights) or 1.0])
+        own = np.minimum(own, np.quantile(own, 0.9))  # a few may stand for a wall
+        weight, self._heavy = float(own.mean()), float(np.square(own).sum() / own.sum())
+        #: For steps that are the same everywhere. Surfaces run where the weights are low.
+        self.even_weight = weight * float(np.quantile(own, 0.05) / weight) ** 0.25
         self._scale = float(np.sqrt(np.square(problem.scales).mean())) or 1.0
         self._range = 1.0 if isinstance(f, Simplex) else float(f.high - f.low) or 1.0
-        #: What a jump over the whole range costs at one pixel.
-        self.jump = self.weight * self._scale * self._range
         self._f, self._ndim, self._ease, self._gap = f, len(layout.shape), 1.0, math.inf
+        self._is_split = problem.scheme == "combinatorial"  # its shares are not strongly convex
         self._longest = max(layout.shape)
         data = picked(f[0])
         if isinstance(f, Linear | Simplex):
             #: The typical cost of a pixel, in what its edges carry.
-            self.data_strength = (
-                float(np.median(np.abs(data).max(axis=0))) * self._range / self.jump
-            )
+            typical = float(np.median(np.abs(data).max(axis=0)))
+            self.data_strength = typical / (weight * self._scale)
         else:
-            self._stiffness = float(picked(f.weight).mean()) / (self.weight * self._scale)
+            self._stiffness = float(picked(f.weight).mean()) / (weight * self._scale)
             self._range = float(data.std(axis=1).mean()) or self._range
 
     def schedule(self, done: int, count: int, is_cold: bool) -> Field:
@@ -78,10 +79,9 @@ class Pace:
         if isinstance(self._f, Linear | Simplex):
             early = _EARLY_EXTRA * np.exp(-steps / _EARLY_ITERATIONS)
             return (_FOR_COSTS + early) / self._range
+        steady = np.full(len(steps), _STEADY / self._range)
         if isinstance(self._f, Absolute):
-            return np.full(len(steps), _FOR_ABSOLUTE / self._range)
-        return (
-            (self._stiffness or 1 / self._range)
-            * _GROWTH
-            * np.minimum(steps + _HEAD_START, self._longest * _CROSSINGS)
-        )
+            return steady
+        counted = np.minimum(steps + _HEAD_START, self._longest * _CROSSINGS)
+        growing = (self._stiffness or 1 / self._range) * _GROWTH * counted
+        return np.minimum(growing, steady) if self._is_split else growing

@@ -35,14 +35,17 @@ def solve_variation(
         outcome = converge(run, tolerance, iterations, *([1] if isinstance(start, Optimum) else []))
     layout, ndim = problem.layout, len(problem.layout.shape)
     x, dual = layout.pixels(run.engine.x()).reshape(problem.shape), None
+    x = x + problem.offset if problem.offset else x
     if keep_dual:
         dual = layout.pixels(run.engine.flow())[:, -ndim:]
         dual = dual if layout.axes == sorted(layout.axes) else dual[:, np.argsort(layout.axes)]
         dual = dual.reshape(*problem.shape[:-ndim], ndim, *layout.shape)
-    return Optimum(x, dual, *outcome._replace(bound=max(outcome.bound, 0)))
+    return Optimum(x, dual, *outcome)
 
 
 class _Run:
+    trifle, is_positive = 0.0, True  # x reaches the ends of its range exactly
+
     def __init__(
         self, problem: TotalVariation, start: Optimum | ArrayLike | None, device: DeviceName
     ) -> None:
@@ -52,7 +55,6 @@ class _Run:
         gpu = gpu_for(device, needed + 2 * field)
         require_memory(f"solving for the shape {problem.shape}", needed)
         self._problem, self._pace = problem, Pace(problem)
-        self.trifle = self._pace.jump
         self._is_cold = start is None and not self._gains_from_coarse()
         if isinstance(start, Optimum):
             x, flow = self._resumed(start)
@@ -66,7 +68,7 @@ class _Run:
             x, flow = self._from_coarse(device)
         self.engine: Tiles | Passes
         if gpu or scheme != "isotropic":
-            self.engine = Passes(problem, x, flow, self._pace.weight, gpu or Cpu())
+            self.engine = Passes(problem, x, flow, self._pace.even_weight, gpu or Cpu())
         else:
             self.engine = Tiles(problem, x, flow)
         self.neglect = self.engine.neglect
@@ -84,7 +86,7 @@ class _Run:
         return (
             problem.scheme == "isotropic"
             and isinstance(problem.model.f, Linear | Simplex)
-            and problem.scales.all()
+            and bool(problem.scales.all())
             and max(problem.layout.shape) >= _SHORTEST
             and self._pace.data_strength < _WEAK_DATA
         )
@@ -103,7 +105,7 @@ class _Run:
 
     def _resumed(self, start: Optimum) -> tuple[Field, Field | None]:
         problem, layout = self._problem, self._problem.layout
-        x = problem.spread("start", np.nan_to_num(start.x))
+        x = problem.spread("start", np.nan_to_num(start.x, nan=float(problem.offset)))
         if start.dual is None or problem.scheme != "isotropic":
             return x, None
         ndim = len(layout.shape)
