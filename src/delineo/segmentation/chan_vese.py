@@ -18,9 +18,10 @@ from delineo.segmentation.relaxed import RELAXED_BYTES, Relaxation
 from delineo.segmentation.task import Task
 
 _NAME = "convex-chan-vese"
-# In log odds at smoothness 1, times the root of the deviations between the nearest means, up to
+# In log odds at smoothness 1, times a power of the deviations between the nearest means, up to
 # so many. In heavy noise a fixed cost would leave one region.
-_BOUNDARY_COST, _CLEAR = {1: 1.5, 2: 1.25, 3: 0.75}, 3.5
+_BOUNDARY_COST, _CLEAR = {1: 1.3, 2: 1.05, 3: 0.65}, 3.5
+_POWER = 2 / 3
 _START_BLUR = 1.0
 _CLEAREST = 8  # deviations between the nearest means: with no noise, a boundary would be free
 _ROUNDS, _SETTLED = 30, 2e-3  # of the distance between the nearest means
@@ -58,7 +59,7 @@ def convex_chan_vese(
     if task.count == 1:
         return task.result(np.ones(scene.shape, np.uint8))
     relaxation, found = Relaxation(task, *limits, device), None
-    strength = smoothness * _BOUNDARY_COST[len(scene.shape)] * min(model.contrast, _CLEAR) ** 0.5
+    strength = smoothness * _BOUNDARY_COST[len(scene.shape)] * min(model.contrast, _CLEAR) ** _POWER
     for _ in range(_ROUNDS):
         energy = relaxation.energy(model.costs, 1, strength)
         found = last = relaxation.solve(energy, start=found)

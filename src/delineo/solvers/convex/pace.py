@@ -21,7 +21,8 @@ _STEADY = 2.0
 _GROWTH, _HEAD_START, _CROSSINGS = 0.0375, 4, 3
 # Far from the minimum and hardly moving, a large region is drifting to its label. Lowering the cap
 # on the weights lets x go faster there.
-_FAR, _STALLED, _EASING, _MOST_EASED = 0.02, 0.98, 0.75, 0.01
+_FAR, _STALLED, _EASING = 0.02, 0.98, 0.75
+_MOST_EASED, _MOST_EASED_EVENLY = 0.01, 0.1  # even steps are eased on the surface too
 
 
 class Pace:
@@ -45,6 +46,7 @@ class Pace:
         self._scale = float(np.sqrt(np.square(problem.scales).mean())) or 1.0
         self._range = 1.0 if isinstance(f, Simplex) else float(f.high - f.low) or 1.0
         self._f, self._ndim, self._ease, self._gap = f, len(layout.shape), 1.0, math.inf
+        self._least_ease = _MOST_EASED if problem.scheme == "isotropic" else _MOST_EASED_EVENLY
         self._is_split = problem.scheme == "combinatorial"  # its shares are not strongly convex
         self._longest = max(layout.shape)
         data = picked(f[0])
@@ -72,7 +74,7 @@ class Pace:
         if gap < _FAR * energy or not isinstance(self._f, Linear | Simplex):
             self._ease = min(self._ease / _EASING, 1)
         elif gap > _STALLED * self._gap:
-            self._ease = max(self._ease * _EASING, _MOST_EASED)
+            self._ease = max(self._ease * _EASING, self._least_ease)
         self._gap = gap
 
     def _balance(self, steps: NDArray[np.intp]) -> NDArray[np.floating]:
