@@ -15,8 +15,8 @@ from delineo.core.options import with_shared_options
 from delineo.core.scene import Field, Scene, middle_and_spread, minus, row_chunks
 from delineo.runtime.threads import parallel_map
 
-# The strength at smoothness 1, by dimension: for squares in noise deviations, and for absolute.
-_PER_NOISE, _FOR_OUTLIERS = {1: 1.5, 2: 0.62, 3: 0.45}, {1: 1.0, 2: 0.62, 3: 0.45}
+# The strength at smoothness 1, by dimension. For squares it is in deviations of the noise.
+_STRENGTH = {1: 1.2, 2: 0.62, 3: 0.45}
 _SAMPLES, _CHUNK = 1 << 10, 1 << 18
 _BYTES = 29  # for each value
 _FARTHEST = 1e9  # units: no-data values must not overflow when squared
@@ -120,10 +120,10 @@ class _Scale:
         elif is_squares:
             # Each channel in its own noise, or a noisy one would smear the others.
             units = np.where(noises > 0, noises, units * _NOISELESS)
-            self.relative = _PER_NOISE[ndim] * together * bool(noises.any())
+            self.relative = _STRENGTH[ndim] * together * bool(noises.any())
             self.strength = self.relative * float(noises.max())
         else:
-            self.strength = self.relative = _FOR_OUTLIERS[ndim] * together
+            self.strength = self.relative = _STRENGTH[ndim] * together
         self._middles, self._units = (np.reshape(a, (-1, *[1] * ndim)) for a in (middles, units))
         self._chunks = row_chunks(scene.shape, _CHUNK)
 

@@ -34,9 +34,9 @@ class Outcome(NamedTuple):
     iterations: int
 
 
-def converge(run: Run, tolerance: float, iterations: int, first: int = _MOST) -> Outcome:
-    """`first` is how many iterations come before the first measurement."""
-    done, count, before = 0, first, math.inf
+def converge(run: Run, tolerance: float, iterations: int, is_warm: bool = False) -> Outcome:
+    """A warm run is measured at once, to find where there is work."""
+    done, count, before = 0, 1 if is_warm else _MOST, math.inf
     while True:
         count = min(count, iterations - done)
         run.advance(done, count)

@@ -51,8 +51,8 @@ class Pace:
         self._longest = max(layout.shape)
         data = picked(f[0])
         if isinstance(f, Linear | Simplex):
-            #: The typical cost of a pixel, in what its edges carry.
             typical = float(np.median(np.abs(data).max(axis=0)))
+            #: The typical cost of a pixel, in what its edges carry.
             self.data_strength = typical / (weight * self._scale)
         else:
             self._stiffness = float(picked(f.weight).mean()) / (weight * self._scale)
@@ -66,9 +66,8 @@ class Pace:
         if is_cold and not done:
             dual[0], beyond[0] = _LEAP * dual[0], 0
         beyond[-1] = 0
-        return np.column_stack(
-            [0.5 / dual, dual, beyond, np.full(count, self._heavy * self._ease)]
-        ).astype(np.float32)
+        cap = np.full(count, self._heavy * self._ease)
+        return np.column_stack([0.5 / dual, dual, beyond, cap]).astype(np.float32)
 
     def note(self, energy: float, gap: float) -> None:
         if gap < _FAR * energy or not isinstance(self._f, Linear | Simplex):

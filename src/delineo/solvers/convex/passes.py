@@ -7,6 +7,7 @@ import numpy as np
 from delineo.core.scene import Field
 from delineo.energies.variation import TotalVariation
 from delineo.runtime.devices import Device
+from delineo.runtime.lanes import ONE
 from delineo.solvers.convex import appleton_talbot, combinatorial, isotropic
 from delineo.solvers.convex.state import State, Steps, descend
 
@@ -25,11 +26,10 @@ class Passes:
         self._nodes, self._device, self._model = layout.nodes, device, device.put(problem.model)
         moved = blank() if flow is None else device.put(flow)
         self._state = State(device.put(x), device.put(x.copy()), moved)
-        self._stepping, self._typical = self._model, np.float32(1)
+        self._stepping, self._typical = self._model, np.float32(typical)
         self._scheme: Any = isotropic
         self._own: tuple[Any, ...] = ()
         if scheme != "isotropic":
-            self._typical = np.float32(typical)
             self._stepping = self._model._replace(weights=self._typical)
             self._scheme = combinatorial if scheme == "combinatorial" else appleton_talbot
             self._own = (self._scheme.Edges(*(blank() for _ in self._scheme.Edges._fields)),)
@@ -46,9 +46,8 @@ class Passes:
         known = self._model, self._state, *self._own
         for primal, dual, beyond, cap in schedule:
             beyond = beyond * (self._scheme is not appleton_talbot)  # it keeps no old flow
-            steps = Steps(
-                primal, dual * min(self._typical, cap) if self._own else dual, beyond, cap
-            )
+            weight = min(self._typical, cap) if self._own else ONE
+            steps = Steps(primal, dual * weight, beyond, cap)
             if self._own:
                 each(self._scheme.join, nodes, *known, steps)
             each(descend, nodes, self._stepping, self._state, steps)

@@ -32,7 +32,7 @@ def solve_variation(
 ) -> Optimum:
     run = _Run(problem, start, device)
     with np.errstate(all="ignore"):  # for kernels that run interpreted
-        outcome = converge(run, tolerance, iterations, *([1] if isinstance(start, Optimum) else []))
+        outcome = converge(run, tolerance, iterations, is_warm=isinstance(start, Optimum))
     layout, ndim = problem.layout, len(problem.layout.shape)
     x, dual = layout.pixels(run.engine.x()).reshape(problem.shape), None
     x = x + problem.offset if problem.offset else x
