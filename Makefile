@@ -3,13 +3,20 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench gpu
+.PHONY: demo test test-plain test-bounds lint bench gpu
 
 demo: $(VENV)/.package
 	$(BIN)/delineo demo
 
+# The run with bounds checks compiles into a cache of its own, so it can take the second core.
 test: $(VENV)/.group-test
-	$(BIN)/pytest
+	$(MAKE) --jobs=2 test-plain test-bounds
+
+test-plain:
+	$(BIN)/pytest -k 'not kernels_stay_in_bounds'
+
+test-bounds:
+	$(BIN)/pytest -q tests/test_runtime.py::test_kernels_stay_in_bounds
 
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check .
