@@ -12,7 +12,6 @@ from delineo.core.device import DeviceName, gpu_for
 from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene, sample
-from delineo.runtime.threads import blas_on_one_thread
 from delineo.segmentation import direct, multiphase
 from delineo.segmentation.relaxed import RELAXED_BYTES, Relaxation
 from delineo.segmentation.task import Task
@@ -62,12 +61,13 @@ def convex_chan_vese(
     strength = smoothness * _BOUNDARY_COST[len(scene.shape)] * min(model.contrast, _CLEAR) ** _POWER
     for _ in range(_ROUNDS):
         energy = relaxation.energy(model.costs, 1, strength)
-        found = last = relaxation.solve(energy, start=found)
+        found = relaxation.solve(energy, start=found)
         if is_settled := model.refit(found.x):
             break
-    result = relaxation.result(energy, lambda: last)
+    assert found is not None
+    result = relaxation.result(energy, lambda: found)
     direct.warn_if_empty(result, count or 0)
-    return dataclasses.replace(result, converged=last.converged and is_settled)
+    return dataclasses.replace(result, converged=found.converged and is_settled)
 
 
 class _Means:
@@ -76,8 +76,7 @@ class _Means:
     """
 
     def __init__(self, scene: Scene, count: int | None) -> None:
-        with blas_on_one_thread():
-            phases, order = multiphase.fit_phases(scene, count, 0)
+        phases, order = multiphase.fit_phases(scene, count, 0)
         self.means = phases.levels.means.T[:, order()].astype(np.float32)
         del phases, order
         self._values = terms.blurred(scene, 0)
@@ -90,9 +89,10 @@ class _Means:
             blur = ops.Blur(_START_BLUR, scene.shape, scene.spacing, scene.valid)
             smooth = np.array([blur(channel)[self._index] for channel in self._values])
             misses = self._samples - self.means[:, terms.nearest_centres(smooth, self.means)]
+            gap = terms.nearest_gap(self.means.T)
             # It then stays, so that each round lowers one and the same energy.
-            self._variance = max(float(np.square(misses).mean()), (self._gap() / _CLEAREST) ** 2)
-            self.contrast = self._gap() / self._variance**0.5
+            self._variance = max(float(np.square(misses).mean()), (gap / _CLEAREST) ** 2)
+            self.contrast = gap / self._variance**0.5
 
     def costs(self, rows: slice) -> Field:
         values = np.moveaxis(self._values[:, rows], 0, -1)
@@ -106,8 +106,4 @@ class _Means:
         sizes, before = shares.sum(axis=1), self.means
         sums = np.einsum("cp,kp->ck", self._samples, shares)
         self.means = np.where(sizes > 0.5, sums / np.maximum(sizes, 0.5), before).astype(np.float32)
-        return bool(np.abs(self.means - before).max() <= _SETTLED * self._gap())
-
-    def _gap(self) -> float:
-        gaps = np.linalg.norm(self.means[:, :, np.newaxis] - self.means[:, np.newaxis], axis=0)
-        return float(gaps[~np.eye(len(gaps), dtype=bool)].min())
+        return bool(np.abs(self.means - before).max() <= _SETTLED * terms.nearest_gap(self.means.T))

@@ -14,7 +14,6 @@ from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene
 from delineo.runtime.reporting import report
-from delineo.runtime.threads import blas_on_one_thread
 from delineo.segmentation import boykov_jolly, multiphase
 from delineo.segmentation.relaxed import RELAXED_BYTES, Relaxation
 from delineo.segmentation.task import Task
@@ -136,7 +135,6 @@ def _given(scene: Scene, seeds: ArrayLike | None, maps: Any) -> tuple[Task, "ter
     return Task.among(_NAME, scene, seeds, max(len(maps), 2)), costs
 
 
-@blas_on_one_thread()
 def _phases(
     scene: Scene, seeds: ArrayLike | None, classes: int | Literal["auto"]
 ) -> tuple[Task, "terms.LabelCosts"]:

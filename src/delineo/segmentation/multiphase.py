@@ -79,6 +79,7 @@ def phase_count(method: str, classes: int | Literal["auto"]) -> int | None:
     return None if is_auto else direct.class_count(method, classes, _MOST_CLASSES)
 
 
+@blas_on_one_thread()
 def fit_phases(
     scene: Scene, count: int | None, degree: int = _DEGREE, blur: float | None = None
 ) -> tuple["terms.Phases", Callable[[], NDArray[np.intp]]]:

@@ -16,6 +16,7 @@ from delineo.core.seeds import Seeds
 from delineo.runtime.reporting import progress, report
 from delineo.segmentation.task import cut_off, result_on
 
+_NAMING_LABELS = {"probabilities", "costs", "classes", "box"}  # a slice then needs no stroke
 _NUMBERING = ("watershed", "split-merge", "components")  # their ids start afresh in each slice
 
 
@@ -37,9 +38,7 @@ def slice_by_slice(
     axis = one_of("each_slice", axis, range(-3, 3)) % 3
     stacks = _stacks(scene, seeds, options)
     inside, unreached = scene.valid, 0
-    by_seeds_alone = seeds is not None and not {"probabilities", "costs", "classes", "box"} & set(
-        options
-    )
+    by_seeds_alone = seeds is not None and _NAMING_LABELS.isdisjoint(options)
     if seeds is not None and by_seeds_alone:
         strokes = Seeds.of(scene, seeds)
         strokes.require_some(scene)

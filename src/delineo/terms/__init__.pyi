@@ -5,6 +5,7 @@ from .boundary import pixel_weights as pixel_weights
 from .clusters import k_means_centres as k_means_centres
 from .clusters import nearest_centres as nearest_centres
 from .contrast import Features as Features
+from .levels import nearest_gap as nearest_gap
 from .mixtures import Mixture as Mixture
 from .otsu import otsu_thresholds as otsu_thresholds
 from .phases import Phases as Phases

@@ -27,6 +27,12 @@ class Samples(NamedTuple):
     independent: float  # how many samples they are worth
 
 
+def nearest_gap(means: NDArray[np.floating]) -> float:
+    """The distance between the nearest two of (class, channel) means."""
+    gaps = np.linalg.norm(means[:, np.newaxis] - means, axis=2)
+    return float(max(gaps[~np.eye(len(gaps), dtype=bool)].min(), 1e-6))
+
+
 @dataclass(frozen=True)
 class Levels:
     means: Floats  # (class, channel)
@@ -46,9 +52,7 @@ class Levels:
 
     @property
     def gap(self) -> float:
-        """Between the nearest two."""
-        gaps = np.linalg.norm(self.means[:, np.newaxis] - self.means, axis=2)
-        return float(max(gaps[~np.eye(len(gaps), dtype=bool)].min(), 1e-6))
+        return nearest_gap(self.means)
 
     def field(self, samples: Samples) -> Floats:
         return self.shading @ samples.basis[: len(self.shading)]
