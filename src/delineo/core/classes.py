@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from delineo.core.align import on_grid_of
 from delineo.core.checks import real_array
 from delineo.core.errors import InputError
-from delineo.core.image import Image, geometry_of, squeezed
+from delineo.core.image import Image, as_image, geometry_of, squeezed
 from delineo.core.scene import Scene
 
 _NEVER = 1e-300
@@ -58,6 +58,8 @@ def cost_maps(scene: Scene, costs: ArrayLike) -> NDArray[Any]:
 
 def _class_maps(scene: Scene, name: str, given: ArrayLike) -> NDArray[Any]:
     image, maps, geometry = scene.image, real_array(name, given), geometry_of(given)
+    if isinstance(given, Image) and given.time_axis is not None:  # as NIfTI marks any fourth axis
+        given = as_image(given, channel_axis=0)
     if isinstance(given, Image) and given.channel_axis is not None:
         maps = on_grid_of(image, name, given.channels, geometry)
     elif geometry and geometry.placed and geometry.ndim == image.geometry.ndim:

@@ -1,8 +1,9 @@
 """Where an image's pixels are in the world."""
 
 import dataclasses
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +23,9 @@ class Geometry:
     origin: Floats  # the centre of the first pixel
     unit: str | None = None  # None means pixels
     placed: bool = True  # False if only the spacing is known, and not position or orientation
+    interval: float | None = None  # seconds between the frames of a time series, if known
+    #: What the world is tied to, under the name of the format that can write it again.
+    reference: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         steps, origin = np.array(self.steps, np.float64), np.array(self.origin, np.float64)

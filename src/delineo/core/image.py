@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from delineo.core.checks import one_of, real_array
 from delineo.core.errors import InputError
 from delineo.core.geometry import Floats, Geometry
+from delineo.core.results import Segmentation
 
 
 class Image:
@@ -18,19 +19,21 @@ class Image:
     Parameters
     ----------
     data
-        One to three spatial axes, and perhaps one of channels. It is not copied.
+        One to three spatial axes, and perhaps one of channels and one of time. It is not copied.
     spacing
         The distance between pixels along each spatial axis of `data`.
     unit
         Of `spacing` and `origin`, such as "mm" or "um". None means pixels.
     channel_axis
         The axis of `data` that holds channels, if any.
+    time_axis
+        0 if the first axis of `data` is time.
     origin
         The world position (x, y, z), in LPS, of the first pixel's centre.
     geometry
-        Another image's, or an oblique one. The three options above then amend it.
+        Another image's, or an oblique one. `spacing`, `unit` and `origin` then amend it.
     metadata
-        Facts from the file that are not geometry.
+        Facts from the file that are not geometry. Labels may have "names" and "colours" by id.
 
     Examples
     --------
@@ -46,6 +49,7 @@ class Image:
         spacing: ArrayLike | None = None,
         unit: str | None = None,
         channel_axis: int | None = None,
+        time_axis: int | None = None,
         origin: ArrayLike | None = None,
         geometry: Geometry | None = None,
         metadata: Mapping[str, Any] | None = None,
@@ -54,12 +58,14 @@ class Image:
         axes = self.data.ndim
         if channel_axis is not None:
             channel_axis = int(one_of("channel_axis", channel_axis, range(-axes, axes))) % axes
-        self.channel_axis = channel_axis
+        if time_axis is not None and (time_axis != 0 or channel_axis == 0):
+            raise InputError(f"time_axis is {time_axis}: put time first, before any channels")
+        self.channel_axis, self.time_axis = channel_axis, time_axis
         ndim = len(self.spatial_shape)
         if not 1 <= ndim <= 3 or not self.data.size:
             raise InputError(
                 f"image has shape {self.data.shape}: give a 2D or 3D array with pixels in it, "
-                "and name any further axis as channel_axis"
+                "and name any further axis as channel_axis or time_axis"
             )
         if geometry is not None and geometry.ndim != ndim:
             raise InputError(f"geometry is {geometry.ndim}D and the image {ndim}D: give its own")
@@ -75,8 +81,9 @@ class Image:
 
     @property
     def spatial_shape(self) -> tuple[int, ...]:
-        """The shape without the channel axis."""
-        return tuple(size for axis, size in enumerate(self.shape) if axis != self.channel_axis)
+        """The shape without the axes of channels and time."""
+        others = self.channel_axis, self.time_axis
+        return tuple(size for axis, size in enumerate(self.shape) if axis not in others)
 
     @property
     def spacing(self) -> tuple[float, ...]:
@@ -89,9 +96,25 @@ class Image:
     @property
     def channels(self) -> NDArray[Any]:
         """A view with the channels on axis 0, even if there is only one."""
+        if self.time_axis is not None:
+            raise InputError(
+                f"the image is a time series of {len(self.data)} frames: pick one from its frames "
+                "or with --frame, or say with axes that its first axis is no time"
+            )
         if self.channel_axis is None:
             return self.data[np.newaxis]
         return np.moveaxis(self.data, self.channel_axis, 0)
+
+    @property
+    def frames(self) -> list["Image"]:
+        """A view of each time point. An image with no time axis is its own only frame."""
+        if self.time_axis is None:
+            return [self]
+        axis = self.channel_axis and self.channel_axis - 1
+        return [
+            Image(frame, channel_axis=axis, geometry=self.geometry, metadata=self.metadata)
+            for frame in self.data
+        ]
 
     def to_world(self, indices: ArrayLike) -> Floats:
         """(n, ndim) array indices as world points (x, y[, z]), in LPS and in `unit`."""
@@ -106,23 +129,33 @@ class Image:
 
     def __repr__(self) -> str:
         spacing = ", ".join(f"{step:g}" for step in self.spacing)
+        time = "" if self.time_axis is None else ", time_axis=0"
         return (
             f"Image(shape={self.shape}, dtype={self.data.dtype}, spacing=({spacing}), "
-            f"unit={self.unit!r}, channel_axis={self.channel_axis})"
+            f"unit={self.unit!r}, channel_axis={self.channel_axis}{time})"
         )
 
 
 def as_image(image: ArrayLike, channel_axis: int | None = None) -> Image:
     """An array, an image or a segmentation as an `Image`; `channel_axis` overrides its own."""
+    if isinstance(image, Segmentation):
+        legend = {"names": image.names, "colours": image.colours}
+        time_axis = 0 if image.labels.ndim > image.geometry.ndim else None
+        image = Image(image, time_axis=time_axis, geometry=image.geometry, metadata=legend)
     if not isinstance(image, Image):
-        return Image(image, channel_axis=channel_axis, geometry=geometry_of(image))
-    if channel_axis is None:
+        return Image(image, channel_axis=channel_axis)
+    if channel_axis is None or channel_axis == image.channel_axis:
         return image
-    if image.channel_axis is not None:
-        return Image(image, channel_axis=channel_axis, geometry=image.geometry)
-    one_of("channel_axis", channel_axis, range(-image.data.ndim, image.data.ndim))
-    spacing = np.delete(image.spacing, channel_axis)  # the channels were read as a spatial axis
-    return Image(image, spacing=spacing, unit=image.unit, channel_axis=channel_axis)
+    if image.channel_axis is not None or image.time_axis == channel_axis:
+        time_axis = None if image.time_axis == channel_axis else image.time_axis
+        return Image(image, channel_axis=channel_axis, time_axis=time_axis, geometry=image.geometry)
+    axes = image.data.ndim
+    axis = one_of("channel_axis", channel_axis, range(-axes, axes)) % axes
+    # The channels were read as a spatial axis.
+    spacing = np.delete(image.spacing, axis - (image.time_axis is not None))
+    return Image(
+        image, spacing=spacing, unit=image.unit, channel_axis=axis, time_axis=image.time_axis
+    )
 
 
 def geometry_of(values: ArrayLike) -> Geometry | None:

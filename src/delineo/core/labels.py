@@ -12,6 +12,9 @@ from delineo.core.image import Image, geometry_of
 
 #: The metadata key under which a palette image keeps its indices.
 PALETTE_INDICES = "palette_indices"
+#: The metadata key that is True if the channels are layers of labels, which may overlap. No id
+#: but 0 is in two of them.
+LAYERS = "layers"
 
 _HAIR = 0.02
 

@@ -1,5 +1,6 @@
 """What the solvers and the methods return."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from delineo.core.counts import pixel_counts
 from delineo.core.geometry import Geometry
+from delineo.core.legend import Colour
 
 
 class Cut(NamedTuple):
@@ -51,7 +53,10 @@ class Optimum:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """A label for each pixel. `np.asarray` gives the labels; what a method lacks is None."""
+    """A label for each pixel. `np.asarray` gives the labels; what a method lacks is None.
+
+    For a time series, its arrays have the frames on axis 0.
+    """
 
     labels: NDArray[np.unsignedinteger[Any]] = field(repr=False)
     geometry: Geometry = field(repr=False)
@@ -66,6 +71,8 @@ class Segmentation:
     background: int = 0  # pixels that a direct method found in no object, which are labelled 0
     thresholds: tuple[float, ...] | None = None  # those that the method chose
     gap: float | None = None  # of a relaxed energy, that of `probabilities`, as a share of it
+    names: Mapping[int, str] = field(default_factory=dict, repr=False)  # by id
+    colours: Mapping[int, Colour] = field(default_factory=dict, repr=False)
 
     @cached_property
     def counts(self) -> dict[int, int]:
