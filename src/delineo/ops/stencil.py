@@ -99,9 +99,13 @@ class LaneLayout:
         """Set NaN in the walls of (channel, node) values, and where they are not `valid`."""
         depth, height, width = self.box
         flat[:, : self.nodes.start] = flat[:, self.nodes.stop :] = np.nan
-        for channel in flat:
-            rows = channel[self.nodes.start : self.nodes.stop].reshape(depth, -1, self.strides[-2])
-            rows[:, height:] = rows[:, :, width:] = np.nan
+        rows = flat[:, self.nodes.start : self.nodes.stop]
+        rows = rows.reshape(len(flat), depth, -1, self.strides[-2])
+
+        def fill(part: slice) -> None:  # on all threads, as it is the first to touch the memory
+            rows[:, part, height:] = rows[:, part, :, width:] = np.nan
+
+        parallel_map(fill, row_chunks(self.box, _CHUNK))
         if valid is not None:
             np.copyto(self.pixels(flat), np.nan, where=~valid)
         return flat
