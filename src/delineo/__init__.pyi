@@ -27,4 +27,10 @@ from .solvers.maxflow.grid import Grid as Grid
 from .solvers.maxflow.grid import mincut as mincut
 
 __version__: str
+from .core.mesh import Mesh as Mesh
+from .core.table import Table as Table
+from .measurement.meshing import mesh as mesh
+from .measurement.properties import measure as measure
+from .measurement.scoring import score as score
 from .segmentation.session import Session as Session
+from .segmentation.splitting import split as split

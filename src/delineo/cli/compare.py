@@ -21,7 +21,7 @@ from delineo.core.labels import labels_on
 from delineo.core.results import Segmentation
 from delineo.io.files import replacing
 from delineo.io.formats import read, write
-from delineo.measurement import agreement
+from delineo.measurement.agreement import agreement, values_under
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import threads as thread_limit
 
@@ -126,7 +126,7 @@ def _run_all(
 class _Judge:
     def __init__(self, scan: Image, strokes: Image, truth: Image) -> None:
         reference, ids = labels_on(scan, "truth", truth), labels_on(scan, "seeds", strokes)
-        matches = agreement.values_under(ids, reference)
+        matches = values_under(ids, reference)
         #: The truth in the strokes' ids. Those that share a value are scored as one.
         self.labels = np.zeros(ids.shape, np.min_scalar_type(max(matches, default=0)))
         self._groups: dict[int, list[int]] = {}
@@ -141,14 +141,16 @@ class _Judge:
 
     def score(self, result: Segmentation) -> dict[str, float | None]:
         """The means over the labels."""
-        dices, errors = [], []
-        for group in self._groups.values():
-            masks = np.isin(result.labels, group), self.labels == group[0]
-            dices.append(agreement.dice(*masks))
-            errors.append(agreement.boundary_error(*masks, result.geometry.spacing))
-        known = [each for each in errors if each is not None]
+        found = [
+            agreement(np.isin(result.labels, group), self.labels == group[0], result.geometry.steps)
+            for group in self._groups.values()
+        ]
+        known = [each.mean_surface_distance for each in found if not np.isnan(each.hausdorff)]
         error = float(f"{np.mean(known):.4g}") if known else None
-        return {"dice": round(float(np.mean(dices)), 4), "boundary_error": error}
+        return {
+            "dice": round(float(np.mean([each.dice for each in found])), 4),
+            "boundary_error": error,
+        }
 
 
 def _caption(row: dict[str, Any]) -> str:

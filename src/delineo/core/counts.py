@@ -16,10 +16,10 @@ def pixel_counts(labels: NDArray[np.unsignedinteger[Any]]) -> dict[int, int]:
     def count(span: tuple[int, int]) -> Counter[int]:
         part = flat[slice(*span)]
         ids: NDArray[Any]
-        if part.itemsize > 2:
+        if part.itemsize > 2 and part.max(initial=0) >= len(part):
             ids, counts = np.unique(part, return_counts=True)
         else:
-            every = np.bincount(part)
+            every = np.bincount(part.astype(np.intp))
             ids, counts = np.flatnonzero(every), every[every > 0]
         return Counter(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
 

@@ -85,6 +85,11 @@ class Geometry:
         return array
 
 
+def ball_size(ndim: int) -> float:
+    """The area of the unit disc, or the volume of the unit ball."""
+    return {2: np.pi, 3: 4 * np.pi / 3}[ndim]
+
+
 def checked_spacing(spacing: ArrayLike, ndim: int) -> Floats:
     values = real_array("spacing", spacing).astype(np.float64)
     if values.shape not in ((), (ndim,)) or not np.all((values > 0) & np.isfinite(values)):

@@ -169,6 +169,24 @@ def connected_parts(
     return ndimage.label(inside, structure)
 
 
+def parts_of_labels(ids: NDArray[Any], diagonal: bool = False) -> tuple[NDArray[Any], int]:
+    """As `connected_parts`, where only equal integers other than 0 are joined."""
+    inside = ids != 0
+    if np.count_nonzero(ids == ids.flat[inside.argmax()]) == np.count_nonzero(inside):
+        return connected_parts(inside, diagonal)  # one value, for which SciPy is faster
+    from skimage import measure  # slow to import
+
+    return measure.label(ids, return_num=True, connectivity=ids.ndim**diagonal)
+
+
+def looked_up(table: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
+    out = np.empty(indices.shape, table.dtype)
+    parallel_map(
+        lambda rows: table.take(indices[rows], out=out[rows], mode="clip"), row_chunks(out.shape)
+    )
+    return out
+
+
 def row_chunks(shape: tuple[int, ...], size: int = _CHUNK) -> list[slice]:
     """Slices of axis 0, each small enough for NumPy's temporaries to stay in the cache."""
     rows = size * shape[0] // int(np.prod(shape))

@@ -1,1 +1,1 @@
-"""Numbers from labels."""
+"""Numbers and meshes from labels."""

@@ -1,39 +1,52 @@
-"""How well a segmentation agrees with a reference."""
+"""How well two masks agree."""
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from delineo import ops
+from delineo.core.geometry import Floats
 from delineo.core.neighbourhood import edge_ends, neighbour_offsets
+from delineo.core.scene import Mask
 
-Mask = NDArray[np.bool_]
+
+class Agreement(NamedTuple):
+    """The distances are from each mask's rim to the other's, and NaN if either has none."""
+
+    dice: float
+    iou: float
+    hausdorff: float
+    hausdorff_95: float  # the greater of the two ways' 95th percentiles
+    mean_surface_distance: float  # over the pixels of both rims
 
 
-def dice(first: Mask, second: Mask) -> float:
-    """1 if both are empty.
+def agreement(first: Mask, second: Mask, steps: Floats) -> Agreement:
+    """`steps` has the world vector of each axis. Two empty masks agree.
 
-    >>> dice(np.array([True, True, False]), np.array([False, True, True]))
-    0.5
+    >>> agreement(np.arange(9) < 3, np.arange(9) < 5, np.array([[0.5]]))
+    Agreement(dice=0.75, iou=0.6, hausdorff=1.0, hausdorff_95=1.0, mean_surface_distance=1.0)
     """
-    total = np.count_nonzero(first) + np.count_nonzero(second)
-    return float(2 * np.count_nonzero(first & second) / total) if total else 1.0
+    total, shared = (
+        int(np.count_nonzero(first) + np.count_nonzero(second)),
+        int(np.count_nonzero(first & second)),
+    )
+    overlaps = (2 * shared / total, shared / (total - shared)) if total else (1.0, 1.0)
+    rims = rim_of(first), rim_of(second)
+    if not (rims[0].any() and rims[1].any()):
+        return Agreement(*overlaps, np.nan, np.nan, np.nan)
+    ways = _gaps(*rims, steps), _gaps(*rims[::-1], steps)
+    both, nearly_all = np.concatenate(ways), max(np.percentile(each, 95) for each in ways)
+    return Agreement(*overlaps, float(both.max()), float(nearly_all), float(both.mean()))
 
 
-def boundary_error(first: Mask, second: Mask, spacing: Sequence[float]) -> float | None:
-    """The mean distance from each mask's rim to the other's; None if either has none.
+def _gaps(start: Mask, end: Mask, steps: Floats) -> Floats:
+    spacing = np.linalg.norm(steps, axis=1)
+    if np.allclose(steps @ steps.T / np.outer(spacing, spacing), np.eye(len(steps)), atol=1e-4):
+        return ops.distances(~end, spacing.tolist())[start].astype(np.float64)
+    from scipy.spatial import KDTree  # slower, but it serves a sheared grid
 
-    >>> boundary_error(np.arange(9) < 3, np.arange(9) < 5, [0.5])
-    1.0
-    """
-    from scipy.spatial import KDTree  # slow to import
-
-    one, other = (np.argwhere(_rim(mask)) * spacing for mask in (first, second))
-    if not len(one) or not len(other):
-        return None
-    gaps = [KDTree(to).query(points, workers=-1)[0] for points, to in ((one, other), (other, one))]
-    return float(np.concatenate(gaps).mean())
+    return np.asarray(KDTree(np.argwhere(end) @ steps).query(np.argwhere(start) @ steps)[0])
 
 
 def values_under(ids: NDArray[Any], reference: NDArray[Any]) -> dict[int, int]:
@@ -43,7 +56,7 @@ def values_under(ids: NDArray[Any], reference: NDArray[Any]) -> dict[int, int]:
     return dict(sorted(dict(pairs[:, np.argsort(counts, kind="stable")].T.tolist()).items()))
 
 
-def _rim(mask: Mask) -> Mask:
+def rim_of(mask: Mask) -> Mask:
     """Its pixels beside one that is not in it. The image's own border is no rim."""
     rim = np.zeros_like(mask)
     for offset in neighbour_offsets(mask.ndim):

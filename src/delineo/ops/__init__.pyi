@@ -1,7 +1,11 @@
+from .distance import distances as distances
+from .fairing import faired as faired
 from .filters import Blur as Blur
 from .linear import covariance as covariance
 from .ordering import ascending as ascending
 from .regions import Likeness as Likeness
 from .regions import merge as merge
 from .regions import split as split
+from .tallies import Tallies as Tallies
+from .tallies import label_tallies as label_tallies
 from .unionfind import components as components

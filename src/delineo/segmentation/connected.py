@@ -10,7 +10,7 @@ from delineo.core.errors import InputError
 from delineo.core.labels import single_channel
 from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
-from delineo.core.scene import Scene, connected_parts
+from delineo.core.scene import Scene, looked_up, parts_of_labels
 from delineo.runtime.reporting import report
 from delineo.segmentation import direct
 from delineo.segmentation.task import result_on
@@ -62,19 +62,16 @@ def components(
         kept = np.sort(kept[np.argsort(-sizes[kept], kind="stable")[:wanted]])
     ids = np.zeros(count + 1, np.min_scalar_type(len(kept)))
     ids[kept] = np.arange(1, len(kept) + 1)
-    return result_on(scene, "components", direct.looked_up(ids, parts))
+    return result_on(scene, "components", looked_up(ids, parts))
 
 
 def _parts(scene: Scene, diagonal: bool) -> tuple[NDArray[Any], int]:
     ids = single_channel("image", scene.image).reshape(scene.shape)
     if scene.valid is not None:
         ids = np.where(scene.valid, ids, ids.dtype.type(0))
-    inside = ids != 0
-    if np.count_nonzero(ids == ids.flat[inside.argmax()]) == np.count_nonzero(inside):
-        return connected_parts(inside, diagonal)  # one value, for which SciPy is faster
-    from skimage import measure  # slow to import
-
-    return measure.label(_whole(ids), return_num=True, connectivity=ids.ndim**diagonal)
+    if ids.dtype.kind == "f" and np.isin(ids, (0, ids.max())).all():  # a mask, of any value
+        ids = ids != 0
+    return parts_of_labels(_whole(ids), diagonal)
 
 
 def _whole(ids: NDArray[Any]) -> NDArray[Any]:

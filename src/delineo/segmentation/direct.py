@@ -8,7 +8,15 @@ from numpy.typing import ArrayLike, NDArray
 from delineo.core.checks import counting
 from delineo.core.errors import InputError, warn
 from delineo.core.results import Segmentation
-from delineo.core.scene import Field, Mask, Scene, connected_parts, middle_and_spread, row_chunks
+from delineo.core.scene import (
+    Field,
+    Mask,
+    Scene,
+    connected_parts,
+    looked_up,
+    middle_and_spread,
+    row_chunks,
+)
 from delineo.runtime.threads import parallel_map
 from delineo.segmentation.task import offsets_in
 
@@ -87,14 +95,6 @@ def joined_to(strong: Mask, weak: Mask, diagonal: bool) -> Mask:
     for ids in parallel_map(lambda rows: parts[rows][strong[rows]], row_chunks(parts.shape)):
         is_kept[ids] = True
     return looked_up(is_kept, parts)
-
-
-def looked_up(table: NDArray[Any], indices: NDArray[Any]) -> NDArray[Any]:
-    out = np.empty(indices.shape, table.dtype)
-    parallel_map(
-        lambda rows: table.take(indices[rows], out=out[rows], mode="clip"), row_chunks(out.shape)
-    )
-    return out
 
 
 def within(scene: Scene, labels: NDArray[Any]) -> NDArray[Any]:

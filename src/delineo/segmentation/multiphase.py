@@ -12,7 +12,7 @@ from delineo.core.errors import warn
 from delineo.core.neighbourhood import edge_ends
 from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
-from delineo.core.scene import Scene, row_chunks
+from delineo.core.scene import Scene, looked_up, row_chunks
 from delineo.runtime.threads import blas_on_one_thread, parallel_map
 from delineo.segmentation import direct
 from delineo.segmentation.task import offsets_in, result_on, rounder
@@ -66,7 +66,7 @@ def phases(
         return result_on(scene, "phases", direct.within(scene, np.ones(scene.shape, np.uint8)))
     classes_found, energy, converged = PhaseEnergy(scene, model, smoothness, side).alternate()
     ranks = order().argsort()
-    labels = direct.within(scene, direct.looked_up((ranks + 1).astype(np.uint8), classes_found))
+    labels = direct.within(scene, looked_up((ranks + 1).astype(np.uint8), classes_found))
     result = result_on(scene, "phases", labels, energy=energy, converged=converged)
     if not direct.warn_if_empty(result, count or 0) and model.is_only_noise and blur is None:
         warn("two of the classes differ no more than the noise does: there may be fewer phases")

@@ -1,0 +1,74 @@
+"""Measuring, splitting and meshing beside scikit-image, SimpleITK and PoreSpy."""
+
+import numpy as np
+
+import delineo as dl
+from benchmarks.grains import packed_spheres
+from benchmarks.harness import DATA, heading, measure, row
+
+# Those of our columns that it has. It has no surface area, and no contacts.
+_PROPERTIES = (
+    "label", "area", "centroid", "equivalent_diameter_area", "axis_major_length",
+    "axis_minor_length", "euler_number", "intensity_mean", "intensity_std", "intensity_min",
+    "intensity_max",
+)  # fmt: skip
+
+
+def measuring():
+    import SimpleITK as sitk
+    from skimage.measure import regionprops_table
+
+    heading("Measuring, 256³", "case", "objects", "ours, s", "scikit-image, s", "ratio",
+            "ours without values, s", "SimpleITK, s", "ratio")  # fmt: skip
+    cases = {
+        "packed": ((4.5, 7.3), 0.55),
+        "sparse": ((3, 5), 0.18),
+        "packed, 2:1 voxels": ((6, 9), 0.55),
+    }
+    for name, (radii, filled) in cases.items():
+        spacing = (2.0, 1.0, 1.0) if "2:1" in name else (1.0, 1.0, 1.0)
+        labels = packed_spheres((256,) * 3, radii, spacing, filled=filled)
+        image = np.random.default_rng(0).integers(0, 4096, labels.shape, np.uint16)
+        theirs, shapes = sitk.GetImageFromArray(labels), sitk.LabelShapeStatisticsImageFilter()
+        theirs.SetSpacing(spacing[::-1])
+        dl.measure(labels[:9], image[:9])
+        own = measure(lambda a=labels, b=image, s=spacing: dl.measure(a, b, spacing=s))
+        bare = measure(lambda a=labels, s=spacing: dl.measure(a, spacing=s))
+        table = measure(
+            lambda a=labels, b=image, s=spacing: regionprops_table(a, b, _PROPERTIES, spacing=s)
+        )
+        itk = measure(lambda a=theirs, f=shapes: f.Execute(a))
+        if not np.allclose(own.result["volume"], table.result["area"]):
+            raise SystemExit(f"{name}: the volumes differ")
+        row(name, len(own.result["label"]), f"{own.seconds:.3f}", f"{table.seconds:.1f}",
+            f"{table.seconds / own.seconds:.0f}", f"{bare.seconds:.3f}", f"{itk.seconds:.2f}",
+            f"{itk.seconds / bare.seconds:.1f}")  # fmt: skip
+
+
+def splitting():
+    import porespy
+
+    porespy.settings.tqdm["disable"] = True
+    heading("Splitting", "case", "objects", "ours", "SNOW", "ours, s", "bytes a voxel", "SNOW, s",
+            "ratio")  # fmt: skip
+    cases = {
+        "radius 10, 128³": (128, (10, 10), 0.1),
+        "radii 4 to 6, 128³": (128, (4, 6), 0.1),
+        "radii 6 to 12, 256³": (256, (6, 12), 0.05),
+        "radii 10 to 25, 256³": (256, (10, 25), 0.1),
+        "radii 8 to 12, pressed, 200³": (200, (8, 12), 0.2),
+    }
+    masks = {}
+    for name, (side, radii, overlap) in cases.items():
+        truth = packed_spheres((side,) * 3, radii, overlap=overlap, rng=1)
+        masks[name] = truth > 0, len(np.unique(truth)) - 1
+    cement = dl.segment(dl.read(DATA / "microct" / "cement.tif"), classes=3)
+    masks["cement's brightest phase"] = cement.labels == 3, ""
+    for function in (dl.split, porespy.filters.snow_partitioning):
+        function(masks["radius 10, 128³"][0][:64, :64, :64].copy())
+    for name, (mask, count) in masks.items():
+        own = measure(lambda mask=mask: dl.split(mask))
+        snow = measure(lambda mask=mask: porespy.filters.snow_partitioning(mask))
+        row(name, count, own.result.labels.max(), snow.result.regions.max(), f"{own.seconds:.2f}",
+            round(own.peak_bytes / mask.size), f"{snow.seconds:.1f}",
+            f"{snow.seconds / own.seconds:.1f}")  # fmt: skip

@@ -1,0 +1,212 @@
+"""Labels made ready for measuring, splitting, scoring or meshing."""
+
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo.core.checks import real_array
+from delineo.core.counts import pixel_counts
+from delineo.core.errors import InputError
+from delineo.core.geometry import Floats, Geometry
+from delineo.core.image import Image, as_image, squeezed
+from delineo.core.labels import LAYERS, labels_on
+from delineo.core.legend import Colour
+from delineo.core.neighbourhood import Region
+from delineo.core.results import Segmentation
+from delineo.core.scene import row_chunks
+from delineo.runtime.threads import parallel_map
+
+Label = int | str
+
+_DIRECT_IDS = 1 << 22  # up to which an array with an entry for every id is cheap
+
+
+@dataclass(frozen=True)
+class Labelling:
+    """One frame of labels. Like a `Scene` it has no axes of length 1, but it has two or more."""
+
+    layers: list[NDArray[Any]]  # of integers from 0; more than one only if labels overlap
+    grid: Image  # masks and images are aligned with its header
+    geometry: Geometry
+    names: Mapping[int, str]
+    colours: Mapping[int, Colour]
+    has_background: bool  # False if 0 only marks pixels that a method left out
+
+    @classmethod
+    def frames(
+        cls,
+        name: str,
+        labels: ArrayLike,
+        image: Image | None = None,
+        spacing: ArrayLike | None = None,
+        unit: str | None = None,
+    ) -> Iterator[Self]:
+        """On the grid of `image`, if there is one. It also lends a geometry that they lack."""
+        has_background = not isinstance(labels, Segmentation) or labels.background > 0
+        if not isinstance(labels, Image | Segmentation):
+            labels = real_array(name, labels)
+            if image and image.time_axis is not None and labels.ndim > image.geometry.ndim:
+                labels = Image(labels, time_axis=0)
+        for frame in as_image(labels).frames:
+            grid, geometry = _grid_for(frame, image)
+            layers = [labels_on(grid, name, layer) for layer in _layers(frame)]
+            if grid is not frame and _count(layers) != _count(
+                [labels_on(frame, name, layer) for layer in _layers(frame)]
+            ):
+                raise InputError(
+                    f"{name} reaches beyond the image: check that they belong together"
+                )
+            shape = [grid.spatial_shape[axis] for axis in _kept_axes(grid.spatial_shape)]
+            yield cls(
+                [layer.reshape([1, *shape][-max(len(shape), 2) :]) for layer in layers],
+                grid,
+                geometry.with_spacing(spacing, unit),
+                frame.metadata.get("names", {}),
+                frame.metadata.get("colours", {}),
+                has_background,
+            )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.layers[0].shape
+
+    @property
+    def axes(self) -> list[int]:
+        """Those of the grid that are left."""
+        return _kept_axes(self.grid.spatial_shape)
+
+    @functools.cached_property
+    def steps(self) -> Floats:
+        """The world vector of each axis that is left. A line is one pixel wide."""
+        steps = self.geometry.steps[self.axes]
+        return np.array([[0, 1], [steps[0, 0], 0]]) if len(steps) == 1 else steps
+
+    @property
+    def spacing(self) -> Floats:
+        return np.asarray(np.linalg.norm(self.steps, axis=1))
+
+    @functools.cached_property
+    def ids(self) -> list[int]:
+        """Those that occur, without 0, rising."""
+        return sorted({label for layer in self.layers for label in pixel_counts(layer)} - {0})
+
+    def objects(self, label: Label | Sequence[Label] | None) -> list[int]:
+        """The ids that the user named; or all, but for a background that has an id of its own."""
+        if label is not None:
+            return sorted({self._id_of(each) for each in np.ravel(np.array(label, object))})
+        if len(self.ids) < 2 or (self.has_background and not self.layers[0].all()):
+            return self.ids
+        return sorted(set(self.ids) - {_surrounding(self.layers[0])})
+
+    def masks(self, ids: Sequence[int]) -> Iterator[tuple[int, Region, NDArray[np.bool_]]]:
+        """For each of the ids that occurs: its box with a margin of a pixel, and its mask there."""
+        for label in ids:
+            layer, box = self.boxes.get(label, (None, ()))
+            if layer is not None or label == 0:
+                box = tuple(slice(max(each.start - 1, 0), each.stop + 1) for each in box)
+                yield label, box or tuple(slice(0, n) for n in self.shape), self.mask(label, box)
+
+    def mask(self, label: int, box: Region = ()) -> NDArray[np.bool_]:
+        if label == 0:
+            return np.logical_and.reduce([layer[box] == 0 for layer in self.layers])
+        return np.asarray(self.boxes[label][0][box] == label)
+
+    @functools.cached_property
+    def boxes(self) -> dict[int, tuple[NDArray[Any], Region]]:
+        """The layer of each id but 0, and the least box around it."""
+        from scipy import ndimage  # slow to import
+
+        found = {}
+        for layer in self.layers:
+            dense, ids = densely(layer)
+            for number, box in enumerate(ndimage.find_objects(dense), 1):
+                if box:
+                    found[int(ids[number])] = layer, box
+        return found
+
+    @property
+    def pixels(self) -> NDArray[Any]:
+        """The one id at each pixel."""
+        if len(self.layers) > 1 and _count(self.layers) > np.count_nonzero(~self.mask(0)):
+            raise InputError("some segments overlap: choose others with segments or --segments")
+        return functools.reduce(np.maximum, self.layers)
+
+    def _id_of(self, label: Label) -> int:
+        named = [each for each in self.ids if self.names.get(each) == label]
+        known = {str(each): each for each in (0, *self.ids)}
+        if len(named) != 1 and str(label) not in known:
+            listed = ", ".join(f"{n} {self.names.get(n, '')}".strip() for n in self.ids[:50])
+            raise InputError(f"label is {label!r}: choose from {listed or 'none, as all are 0'}")
+        return named[0] if len(named) == 1 else known[str(label)]
+
+
+def densely(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The labels as numbers that are small enough to index an array, and the id of each number."""
+    if (top := int(labels.max())) < _DIRECT_IDS:
+        return labels, np.arange(top + 1)
+    ids = np.array(sorted({0, *pixel_counts(labels)}), labels.dtype)
+    numbers = np.empty(labels.shape, np.int32)
+    parallel_map(
+        lambda rows: np.copyto(numbers[rows], np.searchsorted(ids, labels[rows])),
+        row_chunks(labels.shape),
+    )
+    return numbers, ids
+
+
+def _kept_axes(shape: tuple[int, ...]) -> list[int]:
+    by_preference = sorted(range(len(shape)), key=lambda axis: (shape[axis] == 1, -axis))
+    return sorted(by_preference[: max(len(squeezed(shape)), 2)])
+
+
+def _layers(frame: Image) -> list[Image]:
+    if not frame.metadata.get(LAYERS):
+        return [frame]
+    return [Image(layer, geometry=frame.geometry) for layer in frame.channels]
+
+
+def _count(layers: list[NDArray[Any]]) -> int:
+    return sum(int(np.count_nonzero(layer)) for layer in layers)
+
+
+def _grid_for(labels: Image, image: Image | None) -> tuple[Image, Geometry]:
+    own = labels.geometry
+    if image is None:
+        return labels, own
+    other, is_bare = image.geometry, not own.unit and set(own.spacing) == {1}
+    if labels.spatial_shape != image.spatial_shape or (is_bare and not own.placed):
+        return image, other
+    # The labels keep a spacing that was given when they were made.
+    respaced = other.with_spacing(own.spacing)
+    if not other.placed or (
+        np.allclose(respaced.steps, own.steps, atol=1e-4 * min(own.spacing))
+        and np.allclose(other.origin, own.origin, 1e-7, 1e-2 * min(own.spacing))
+    ):
+        return labels, own
+    return image, other
+
+
+def _surrounding(labels: NDArray[Any]) -> int:
+    """The label whose outline is the most concave: in slices, it has the others as its holes."""
+    turns: dict[int, int] = {}
+    for plane in itertools.combinations(range(labels.ndim), 2):
+        slices = np.moveaxis(labels, plane, (-2, -1))
+        slices = slices[:: 1 + len(slices) // 32] if labels.ndim == 3 else slices
+        ring = (
+            slices[..., :-1, :-1],
+            slices[..., :-1, 1:],
+            slices[..., 1:, 1:],
+            slices[..., 1:, :-1],
+        )
+        for start in range(4):
+            odd, *rest = ring[start:] + ring[:start]
+            is_corner = (rest[0] == rest[1]) & (rest[1] == rest[2]) & (odd != rest[0])
+            for side, turn in ((odd, 1), (rest[0], -1)):
+                for label, count in pixel_counts(side[is_corner]).items():
+                    turns[label] = turns.get(label, 0) + turn * count
+    counts = pixel_counts(labels)
+    return min(set(counts) - {0}, key=lambda label: (turns.get(label, 0), -counts[label]))

@@ -1,0 +1,154 @@
+"""Touching objects, parted at their necks."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo import ops, solvers
+from delineo.core.checks import counting, positive, require_memory
+from delineo.core.counts import pixel_counts
+from delineo.core.errors import InputError
+from delineo.core.geometry import ball_size
+from delineo.core.labelling import Label, Labelling
+from delineo.core.neighbourhood import neighbour_offsets
+from delineo.core.results import Segmentation
+from delineo.core.scene import Mask, connected_parts, looked_up
+from delineo.ops.layout import Layout
+
+_NECK = 0.07  # by which a neck must be thinner than the smaller body, as a share of that body
+_ROUGHNESS = 0.1  # and by so many pixels more
+_BLUR = 0.6  # pixels
+_LEVELS = (1 << 16) - 2
+_BYTES = 24
+_ROUND_ENOUGH, _MARGIN = {2: 0.9, 3: 0.7}, 1.03
+_PINHOLE, _MOST_FILLED, _CLOSINGS = 3, 0.25, (1, 2, 3)
+
+
+def split(
+    labels: ArrayLike,
+    *,
+    sensitivity: float = 1.0,
+    label: Label | Sequence[Label] | None = None,
+    min_size: int | None = None,
+    spacing: ArrayLike | None = None,
+) -> Segmentation:
+    """Give each grain, pore or nucleus an id of its own, also where they touch.
+
+    >>> y, x = np.indices((21, 35))
+    >>> pair = np.minimum(np.hypot(y - 10, x - 10), np.hypot(y - 10, x - 24)) < 8
+    >>> split(pair).labels[10, [0, 10, 24]].tolist()
+    [0, 1, 2]
+
+    Parameters
+    ----------
+    labels
+        A mask or a segmentation.
+    sensitivity
+        Raise it for more objects and lower it for fewer. Try 2 or 0.5.
+    label
+        The ids or names of the labels to use. By default all but the background, which is 0 or
+        else the label that surrounds the others.
+    min_size
+        Drop the objects of fewer pixels than this.
+    spacing
+        The distance between pixels along each axis, in (z, y, x) order; by default the labels'.
+    """
+    sensitivity = positive("sensitivity", sensitivity)
+    fewest = 1 if min_size is None else counting("min_size", min_size)
+    frames = list(Labelling.frames("labels", labels, spacing=spacing))
+    require_memory("splitting", frames[0].layers[0].size * (_BYTES + 4 * len(frames)))
+    found = [_split_frame(frame, label, sensitivity, fewest) for frame in frames]
+    ids = found[0] if len(found) == 1 else np.array(found)
+    return Segmentation(
+        ids, frames[0].geometry, "split", background=int(ids.size - np.count_nonzero(ids))
+    )
+
+
+def _split_frame(
+    labels: Labelling, label: Label | Sequence[Label] | None, sensitivity: float, fewest: int
+) -> NDArray[Any]:
+    out, count = np.zeros(labels.shape, np.uint8), 0
+    spacing = np.round(labels.spacing / labels.spacing.min(), 5)  # so that no unit tips a tie
+    for _, box, mask in labels.masks(labels.objects(label)):
+        basins, objects, _ = _best_basins(mask, spacing.tolist(), sensitivity)
+        sizes = pixel_counts(basins)
+        is_kept = np.bincount(objects[list(sizes)], list(sizes.values()), len(objects)) >= fewest
+        is_kept[0] = False
+        objects = ((np.cumsum(is_kept) + count) * is_kept)[objects]
+        count = max(count, int(objects.max()))
+        out = out.astype(np.min_scalar_type(count), copy=False)
+        if len(labels.layers) > 1 and out[box][mask].any():
+            raise InputError("labels has segments that overlap: name those to split with label")
+        out[box] += looked_up(objects.astype(out.dtype), basins)
+    return out.reshape(labels.grid.spatial_shape)
+
+
+class _Basins(NamedTuple):
+    """Of the depth within a mask. They count from 1, and so do the objects, the thickest first."""
+
+    pixels: NDArray[Any]
+    objects: NDArray[Any]  # of each basin
+    roundness: float  # the share of the mask that the objects' largest balls take up
+
+
+def _best_basins(mask: Mask, spacing: list[float], sensitivity: float) -> _Basins:
+    """Each hole that noise or a nucleolus leaves would look like a neck, so it is mended. But
+    grains enclose holes too: the mask is mended for as long as that makes its objects rounder.
+    """
+    best = _basins(mask, spacing, sensitivity)
+    if best.roundness > _ROUND_ENOUGH[mask.ndim]:
+        return best
+    raw, body = best.roundness, mask
+    for most in (_PINHOLE, mask.size) if mask.ndim == 2 else (mask.size,):
+        if (filled := _filled(body, most)) is not body:
+            tried = _basins(filled, spacing, sensitivity)
+            if tried.roundness * _MARGIN > best.roundness:
+                best, body = tried, filled
+    if best.roundness > _MARGIN * raw:  # then as many flaws are open to the outside
+        for deviation in _CLOSINGS:
+            blurred = ops.Blur(deviation, mask.shape, spacing, None)(body.astype(np.float32))
+            tried = _basins(_filled(body | (blurred > 0.5), mask.size), spacing, sensitivity)
+            if tried.roundness <= best.roundness:
+                break
+            best = tried
+    np.multiply(best.pixels, mask, out=best.pixels)
+    return best
+
+
+def _basins(body: Mask, spacing: list[float], sensitivity: float) -> _Basins:
+    if body.all():
+        return _Basins(body.astype(np.uint8), np.arange(2), np.inf)
+    depth = ops.Blur(_BLUR, body.shape, spacing, None)(ops.distances(body, spacing))
+    layout, step = Layout(body.shape), float(depth.max()) / _LEVELS
+    depth *= np.float32(-1 / step)
+    depth += _LEVELS
+    heights = layout.spread(depth, _LEVELS, np.uint16)
+    del depth
+    steps, order = layout.steps(neighbour_offsets(body.ndim)), ops.ascending(heights)
+    basins = solvers.fill_basins(layout, steps, order, None, body)
+    bottoms, passes, sides = solvers.merges_of(basins, steps, order)
+    radii, necks = ((_LEVELS - heights[nodes].astype(float)) * step for nodes in (bottoms, passes))
+
+    def parted(sensitivity: float) -> NDArray[np.bool_]:
+        return ((radii - necks) * sensitivity >= _NECK * radii + _ROUGHNESS) | (passes == bottoms)
+
+    objects = ops.components(len(radii), *np.ascontiguousarray(sides[:, ~parted(sensitivity)]))
+    # At the usual sensitivity, so that raising it never gives fewer objects.
+    balls = ball_size(body.ndim) * np.sum(radii[parted(1)] ** body.ndim)
+    roundness = balls / (np.count_nonzero(body) * np.prod(spacing))
+    return _Basins(layout.pixels(basins), np.append(0, objects + 1), float(roundness))
+
+
+def _filled(mask: Mask, most: int) -> Mask:
+    """Without its holes of up to so many pixels, unless those are much of the background."""
+    gaps, _ = connected_parts(~mask, False)
+    sizes = np.array(list(({0: 0} | pixel_counts(gaps)).values()))
+    is_hole = sizes <= most
+    for axis in range(mask.ndim):
+        is_hole[gaps.take([0, -1], axis)] = False
+    is_hole[0] = False
+    if not 0 < sizes[is_hole].sum() <= _MOST_FILLED * min(sizes[0], mask.size - sizes[0]):
+        return mask
+    return np.asarray(mask | looked_up(is_hole, gaps))
