@@ -9,6 +9,7 @@ from delineo.core.align import on_grid_of
 from delineo.core.checks import real_array
 from delineo.core.errors import InputError
 from delineo.core.image import Image, geometry_of
+from delineo.core.legend import name_of
 
 #: The metadata key under which a palette image keeps its indices.
 PALETTE_INDICES = "palette_indices"
@@ -52,12 +53,21 @@ def values_on(image: Image, name: str, values: ArrayLike) -> NDArray[Any]:
 
 
 def single_channel(name: str, values: ArrayLike) -> NDArray[Any]:
-    """The one number at each pixel: a palette's index, or grey that was saved as colour."""
+    """The one number at each pixel: a palette's index, merged layers, or grey saved as colour."""
     if not isinstance(values, Image) or values.channel_axis is None:
         return _unscaled(real_array(name, values))
+    channels = np.moveaxis(values.data, values.channel_axis, 0)
     if PALETTE_INDICES in values.metadata:
-        return np.reshape(values.metadata[PALETTE_INDICES], values.spatial_shape)
-    channels = values.channels
+        return np.reshape(values.metadata[PALETTE_INDICES], channels.shape[1:])
+    if values.metadata.get(LAYERS):
+        merged, clash = merge_layers(channels)
+        if clash:
+            first, second = (name_of(each, values.metadata.get("names", {})) for each in clash)
+            raise InputError(
+                f"{name} has segments that overlap, such as {first!r} and {second!r}: choose "
+                "some that do not, with read(path, segments=[names or ids]) or --segments"
+            )
+        return merged
     if values.metadata.get("alpha"):
         channels = channels[:-1] * (channels[-1] > 0)
     if (channels[1:] != channels[0]).any():
@@ -66,6 +76,18 @@ def single_channel(name: str, values: ArrayLike) -> NDArray[Any]:
             "save it as one layer of grey or palette ids, with 0 where nothing is marked"
         )
     return _unscaled(channels[0])
+
+
+def merge_layers(layers: NDArray[Any]) -> tuple[NDArray[Any], tuple[int, ...]]:
+    """The layers as one, and two ids that share a pixel, if there are any."""
+    merged = layers[0].copy()
+    for layer in layers[1:]:
+        marked = layer != 0
+        below, above = merged[marked], layer[marked]
+        if (shared := np.flatnonzero(below)).size:
+            return merged, (int(below[shared[0]]), int(above[shared[0]]))
+        merged[marked] = above
+    return merged, ()
 
 
 def _unscaled(values: NDArray[Any]) -> NDArray[Any]:
