@@ -1,5 +1,6 @@
 """Files as other programs write them."""
 
+import gzip
 from pathlib import Path
 
 import nibabel
@@ -17,13 +18,20 @@ from tests.io.test_round_trips import ramp
 
 @pytest.mark.parametrize(
     "name",
-    ["nifti/aniso_vox.nii.gz", "nrrd/CTChest4.nrrd", "nrrd/Segmentation.seg.nrrd"],
+    [
+        "nifti/aniso_vox.nii.gz",
+        "dicom_mr_oblique_expected.nii.gz",
+        "nrrd/CTChest4.nrrd",
+        "nrrd/Segmentation.seg.nrrd",
+        "mha/2DMRI-T1_brain.mha",
+    ],
 )
 def test_real_files_lie_where_simpleitk_puts_them(data, name):
     ours, theirs = dl.read(data / "formats" / name), sitk.ReadImage(data / "formats" / name)
     np.testing.assert_array_equal(ours.data, sitk.GetArrayFromImage(theirs))
-    expected = theirs.TransformIndexToPhysicalPoint((30, 20, 10))
-    np.testing.assert_allclose(ours.to_world([10, 20, 30]), expected, atol=1e-3)
+    index = (30, 20, 10)[: ours.data.ndim]
+    expected = theirs.TransformIndexToPhysicalPoint(index)
+    np.testing.assert_allclose(ours.to_world(index[::-1]), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +40,7 @@ def test_real_files_lie_where_simpleitk_puts_them(data, name):
         ("formats/tiff/cells_crop.ome.tif", (24, 96, 96), (0.29, 0.26, 0.26), "um"),
         ("nuclei_3d/images/embryo_16cell.tif", (51, 120, 122), (1.75, 0.8, 0.8), "um"),
         ("microct/cement.tif", (128, 128, 128), (1, 1, 1), None),
-        ("formats/tiff/OSBS_029_geo.tif", (400, 400, 3), (1, 1), None),
+        ("formats/tiff/OSBS_029_geo.tif", (400, 400, 3), (0.1, 0.1), "m"),
         ("formats/nifti/S0_10slices.nii.gz", (10, 128, 128), (53.1413, 2, 2), "mm"),
     ],
 )
@@ -172,3 +180,93 @@ def test_exif_orientation(orientation):
     dl.write("mask.png", image.data > 100)
     with PIL.Image.open("mask.png") as file:
         np.testing.assert_array_equal(PIL.ImageOps.exif_transpose(file), shown > 100)
+
+
+@pytest.mark.parametrize("dtype", [">i2", "<f4"])
+@pytest.mark.parametrize("encoding", ["raw", "gzip", "bzip2", "ascii"])
+@pytest.mark.parametrize("name", ["a.nrrd", "a.nhdr"])
+def test_nrrd_encodings(name, encoding, dtype):
+    nrrd.write(name, ramp(dtype=dtype), {"encoding": encoding}, index_order="C")
+    image = dl.read(name)
+    np.testing.assert_array_equal(image.data, ramp())
+    assert image.data.dtype.isnative
+
+
+@pytest.mark.parametrize("skips", ["byte skip: 7", "byte skip: -1", "line skip: 1\nbyte skip: 2"])
+def test_a_typed_nrrd_header(skips):
+    Path("größe 1.raw").write_bytes(b"junk\n.." + ramp().tobytes())
+    header = (
+        f"NRRD0004\n# Größe\ntype: uchar\ndimension: 3\nsizes: 11 10 3\nencoding: raw\n{skips}\n"
+        'spacings: 1 2 3\nunits: "µm" "µm" "µm"\ndata file: größe 1.raw'
+    )
+    Path("a.nhdr").write_text(header, "utf-8-sig", newline="\r\n")
+    image = dl.read("a.nhdr")
+    np.testing.assert_array_equal(image.data, ramp())
+    assert (image.spacing, image.unit) == ((3, 2, 1), "um")
+
+
+def test_nifti_gzipped_in_several_members_and_big_endian():
+    header = nibabel.Nifti1Header(endianness=">")
+    content = nibabel.Nifti1Image(ramp().T, np.eye(4), header, dtype=np.int16).to_bytes()
+    pieces = (content[start : start + 100] for start in range(0, len(content), 100))
+    Path("a.nii.gz").write_bytes(b"".join(map(gzip.compress, pieces)))
+    np.testing.assert_array_equal(dl.read("a.nii.gz").data, ramp())
+
+
+def test_colour_nifti():
+    colour = ramp((4, 5, 6, 3))
+    records = colour.view([("R", "u1"), ("G", "u1"), ("B", "u1")])[..., 0].T
+    nibabel.save(nibabel.Nifti1Image(records, np.eye(4)), "a.nii")
+    image = dl.read("a.nii")
+    np.testing.assert_array_equal(image.data, colour)
+    assert image.channel_axis == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [
+        *(("a.png", mode, {}) for mode in ("L", "LA", "RGB", "RGBA", "I;16")),
+        ("a.png", "L", {"transparency": 5}),
+        ("a.jpg", "L", {}),
+        ("a.jpg", "RGB", {}),
+        ("a.jpg", "RGB", {"progressive": True}),
+    ],
+)
+def test_pictures_have_the_values_that_pillow_gives(name, mode, options):
+    picture = PIL.Image.fromarray(ramp((20, 30)) if mode == "I;16" else ramp((20, 30, 3)))
+    picture.convert(mode).save(name, **options)
+    with PIL.Image.open(name) as file:
+        np.testing.assert_array_equal(dl.read(name).data, file)
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("a.raw", ">u2"), ("a.vol", "float32")])
+def test_raw(name, dtype):
+    Path(name).write_bytes(bytes(5) + ramp(dtype=dtype).tobytes())
+    image = dl.read(name, shape=(3, 10, 11), dtype=dtype, offset=5)
+    np.testing.assert_array_equal(image.data, ramp())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "give shape"),
+        ({"shape": (3, 10, 11), "dtype": "u2"}, "330 bytes.* takes 660"),
+        ({"shape": (10, 11), "dtype": "u1"}, "330 bytes.* takes 110"),
+        ({"shape": (-3, -110), "dtype": "u1"}, "a size in shape is -3"),
+        ({"shape": (3, 110), "dtype": "8-bit"}, "such as uint8"),
+        ({"shape": (3, 111), "dtype": "u1", "offset": -3}, "offset is -3"),
+    ],
+)
+def test_raw_that_is_not_as_described(options, message):
+    ramp().tofile("a.raw")
+    with pytest.raises(dl.InputError, match=message):
+        dl.read("a.raw", **options)
+
+
+def test_dicom_in_subfolders(data):
+    source = data / "formats/dicom_mr_oblique"
+    Path("disc/patient/series").mkdir(parents=True)
+    Path("disc/readme.txt").write_text("a viewer is included")
+    for path in source.iterdir():
+        Path("disc/patient/series", path.name).symlink_to(path)
+    np.testing.assert_array_equal(dl.read("disc").data, dl.read(source).data)

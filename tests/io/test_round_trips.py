@@ -10,10 +10,11 @@ from scipy.spatial.transform import Rotation
 import delineo as dl
 from tests.layouts import LAYOUTS
 
-VOLUME_FORMATS = ["a.nii", "a.nii.gz", "a.nrrd", "a.tif", "a.ome.tif"]
+VOLUME_FORMATS = ["a.nii", "a.nii.gz", "a.nrrd", "a.mha", "a.tif", "a.ome.tif", "a.h5"]
 TURN = Rotation.from_euler("xyz", [20, 35, -50], degrees=True).as_matrix()
 OBLIQUE = dl.Geometry(np.diag([3, 0.5, 0.25])[:, ::-1] @ TURN, [10, -20, 30], "mm")
 SHEARED = dl.Geometry([[0, 1, 3], [0, 0.5, 0], [0.25, 0, 0]], [10, -20, 30], "mm")
+TURNED_PLANE = dl.Geometry([[-1.2, 1.6], [0.4, 0.3]], [10, -20], "mm")
 CORNERS = np.array([[0, 0, 0], [2, 0, 0], [0, 9, 0], [0, 0, 10]])
 
 
@@ -39,7 +40,7 @@ def test_values_and_geometry_survive(name, dtype):
 
 
 @pytest.mark.parametrize("shape", [(10, 11), (1, 10, 11), (10, 1, 11), (10, 11, 1), (10, 11, 3)])
-@pytest.mark.parametrize("name", [*VOLUME_FORMATS, "a.npy"])
+@pytest.mark.parametrize("name", [*VOLUME_FORMATS, "a.mrc", "a.npy"])
 def test_shape_survives(name, shape):
     back = again(name, ramp(shape))
     np.testing.assert_array_equal(back.data, ramp(shape))
@@ -66,20 +67,22 @@ def test_nifti_to_nrrd_and_back(geometry):
     np.testing.assert_allclose(ras * (-1, -1, 1), image.to_world(CORNERS), atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd"])
-def test_simpleitk_agrees_both_ways(name):
-    image = dl.Image(ramp(), geometry=OBLIQUE)
+@pytest.mark.parametrize("geometry", [OBLIQUE, TURNED_PLANE])
+@pytest.mark.parametrize("name", ["a.nii.gz", "a.nrrd", "a.mha", "a.mhd"])
+def test_simpleitk_agrees_both_ways(name, geometry):
+    corners = CORNERS[:, -geometry.ndim :]
+    image = dl.Image(ramp((3, 10, 11)[-geometry.ndim :]), geometry=geometry)
     dl.write(name, image)
     theirs = sitk.ReadImage(name)
-    points = [theirs.TransformIndexToPhysicalPoint(index[::-1]) for index in CORNERS.tolist()]
-    np.testing.assert_allclose(points, image.to_world(CORNERS), atol=1e-4)
+    points = [theirs.TransformIndexToPhysicalPoint(index[::-1]) for index in corners.tolist()]
+    np.testing.assert_allclose(points, image.to_world(corners), atol=1e-4)
     np.testing.assert_array_equal(sitk.GetArrayFromImage(theirs), image.data)
     sitk.WriteImage(theirs, name)
-    np.testing.assert_allclose(dl.read(name).to_index(points), CORNERS, atol=1e-4)
+    np.testing.assert_allclose(dl.read(name).to_index(points), corners, atol=1e-4)
 
 
 @pytest.mark.parametrize("unit", ["um", "nm", "cm", "Å"])
-@pytest.mark.parametrize("name", [*VOLUME_FORMATS, "a.png"])
+@pytest.mark.parametrize("name", [*VOLUME_FORMATS, "a.seg.nrrd", "a.mrc", "a.png"])
 def test_small_units_are_never_taken_as_millimetres(name, unit):
     from delineo.core.lengths import METRES
 
@@ -98,7 +101,7 @@ def test_imagej_calibration_is_there_for_other_programs():
         assert (file.imagej_metadata["spacing"], file.imagej_metadata["unit"]) == (3, "um")
 
 
-@pytest.mark.parametrize("name", [*VOLUME_FORMATS, "a.png", "a.npy"])
+@pytest.mark.parametrize("name", [*VOLUME_FORMATS, "a.seg.nrrd", "a.map.gz", "a.png", "a.npy"])
 def test_wide_labels_beside_a_narrow_scan(name):
     labels = np.array([[0, 1], [2, 300]], np.uint16)
     result = dl.Segmentation(labels, dl.Image(ramp((2, 2))).geometry, "graph-cut")
@@ -106,7 +109,7 @@ def test_wide_labels_beside_a_narrow_scan(name):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("name", [*VOLUME_FORMATS, "a.png"])
+@pytest.mark.parametrize("name", [*VOLUME_FORMATS, "a.seg.nrrd", "a.mrc", "a.png"])
 def test_memory_layout_does_not_matter(name, layout):
     data = ramp((5, 6), np.uint16) * 300
     np.testing.assert_array_equal(again(name, layout(data)).data, data)

@@ -1,6 +1,7 @@
 """Opening and replacing files safely, whatever their format."""
 
 import contextlib
+import logging
 import math
 import os
 import shutil
@@ -16,6 +17,12 @@ from delineo.core.errors import DelineoWarning, InputError
 
 PathLike = str | os.PathLike[str]
 
+#: The remedy for a file that does not hold what its header says.
+DAMAGED = "it is cut short or damaged, so copy it again"
+
+_LONGEST_CAUSE = 300  # characters: a library may quote the damaged bytes
+_TALKATIVE_LIBRARIES = ("tifffile", "imagecodecs", "nibabel.global")
+
 
 @contextlib.contextmanager
 def reading(path: PathLike, kind: str) -> Iterator[Path]:
@@ -24,14 +31,39 @@ def reading(path: PathLike, kind: str) -> Iterator[Path]:
     if not file.exists():
         raise InputError(f"{path} does not exist: check the path")
     try:
-        yield file
+        with _libraries_silenced():
+            yield file
     except InputError as error:
         raise InputError(f"cannot read {path}: {error}") from error
     except DelineoWarning:
         raise
+    except MemoryError as error:
+        raise InputError(
+            f"cannot read {path}: what its header claims does not fit in memory, "
+            "so crop it or, if it is damaged, copy it again"
+        ) from error
     except Exception as error:  # on damaged files, the libraries raise almost anything
-        cause = " ".join(str(error).split()) or type(error).__name__
-        raise InputError(f"cannot read {path} as {kind}: {cause}") from error
+        cause = " ".join(str(error).split())[:_LONGEST_CAUSE] or type(error).__name__
+        is_denied = isinstance(error, PermissionError | IsADirectoryError)
+        remedy = "" if is_denied else "; if it is cut short or damaged, copy it again"
+        raise InputError(f"cannot read {path} as {kind}: {cause.rstrip('.')}{remedy}") from error
+
+
+@contextlib.contextmanager
+def _libraries_silenced() -> Iterator[None]:
+    """They log the faults that our own error then names."""
+    loggers = [logging.getLogger(name) for name in _TALKATIVE_LIBRARIES]
+
+    def drop(_: logging.LogRecord) -> bool:
+        return False
+
+    for logger in loggers:
+        logger.addFilter(drop)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(drop)
 
 
 @contextlib.contextmanager
@@ -55,3 +87,12 @@ def require_room(shape: Sequence[int], dtype: DTypeLike) -> None:
     """Refuse to decode more pixels than fit in memory, as a damaged header may also claim."""
     size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
     require_memory(f"an image of shape {tuple(map(int, shape))}", size)
+
+
+def require_stored(shape: Sequence[int], needed_bytes: float, stored_bytes: int) -> None:
+    """Refuse a header that claims more pixels than its file can hold."""
+    if needed_bytes > stored_bytes:
+        raise InputError(
+            f"its shape {tuple(map(int, shape))} needs at least {math.ceil(needed_bytes):,} bytes "
+            f"and it holds {max(stored_bytes, 0):,}: {DAMAGED}"
+        )

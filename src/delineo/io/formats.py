@@ -1,161 +1,161 @@
 """`read` and `write`, which choose the format by the name of the file."""
 
 import importlib
-import itertools
-import re
-from collections import Counter
+import numbers
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import natsort
 import numpy as np
 from numpy.typing import ArrayLike
 
 from delineo.core.errors import InputError
 from delineo.core.image import Image, as_image
-from delineo.core.labels import PALETTE_INDICES, single_channel
+from delineo.core.labels import PALETTE_INDICES
 from delineo.core.results import Segmentation
-from delineo.io.files import PathLike, reading, replacing, require_room
-from delineo.io.headers import stacked
-from delineo.runtime.reporting import report
+from delineo.io.axes import arranged, axes_of, checked_axes, renamed
+from delineo.io.files import PathLike, reading, replacing
+from delineo.io.segments import as_labels, chosen_segments
+from delineo.io.suffixes import SLICE_FORMATS, image_suffix, readable_format, writable_format
 
-# The modules load on demand: their libraries would add half a second to every start.
-_WRITERS = {
-    ".nii": "nifti",
-    ".nii.gz": "nifti",
-    ".nrrd": "nrrd",
-    ".tif": "tiff",
-    ".tiff": "tiff",
-    ".png": "png",
-    ".jpg": "jpeg",
-    ".jpeg": "jpeg",
-    ".npy": "npy",
-}
-_READERS = {**_WRITERS, ".nhdr": "nrrd"}
-SLICE_FORMATS = {"tiff", "png", "jpeg"}
+__all__ = ["SLICE_FORMATS", "image_suffix", "read", "writable_format", "write"]
+
+_FORMAT_OF_OPTION = {"dataset": "hdf5", "shape": "raw", "dtype": "raw", "offset": "raw"}
+_HOLD_NO_NAMES = {"jpeg", "mrc", "npy"}
 
 
-def read(path: PathLike, *, labels: bool = False, series: str | int | None = None) -> Image:
-    """Read NIfTI, NRRD, TIFF, PNG, JPEG, .npy, DICOM, or a folder of slices.
+def read(
+    path: PathLike,
+    *,
+    labels: bool = False,
+    segments: Sequence[str | int] | None = None,
+    series: str | int | None = None,
+    dataset: str | None = None,
+    axes: str | None = None,
+    frame: int | None = None,
+    shape: Sequence[int] | None = None,
+    dtype: str | None = None,
+    offset: int | None = None,
+) -> Image:
+    """Read DICOM, NIfTI, NRRD, MHA, TIFF, MRC, HDF5, PNG, JPEG, .npy, raw pixels, or a folder.
 
     Parameters
     ----------
     labels
         The pixels are label ids: a palette image gives its indices and not its colours.
+    segments
+        The names or ids of the labels to keep; all others become 0.
     series
         The number or UID of the DICOM series to read, if a folder holds several.
+    dataset
+        The name of the image in an HDF5 file that holds several.
+    axes
+        The axes in array order, such as TZYX, if the file does not name them or is wrong: T is
+        time, C is channels, and a folder's files lie along the first.
+    frame
+        The one time point to keep, counted from 0.
+    shape
+        The sizes of a raw file's axes, in array order: (z, y, x) for a volume.
+    dtype
+        The type of a raw file's pixels, such as uint8 or float32, or >u2 for big-endian.
+    offset
+        The number of bytes before the first pixel of a raw file.
     """
-    name = _format_of(Path(path), _READERS)
+    given = {"dataset": dataset, "shape": shape, "dtype": dtype, "offset": offset}
+    options = {option: value for option, value in given.items() if value is not None}
+    name = readable_format(path)
+    if name is None and (shape is not None or dtype is not None):
+        name = "raw"
+    axes = None if axes is None else checked_axes(axes)
     with reading(path, name.upper() if name else "an image") as source:
-        image: Image
-        if not source.is_dir():
-            image = _module(name).read(source) if name else _module("dicom").read([source], series)
+        for option in options:
+            if source.is_dir() or name != _FORMAT_OF_OPTION[option]:
+                kind = _FORMAT_OF_OPTION[option].upper()
+                raise InputError(f"{option} is only for {kind} files: leave it out")
+        if source.is_dir():
+            image: Image = _module("folders").read(source, series, axes, read)
         else:
-            image = _read_folder(source, series)
-        if labels:
-            return Image(single_channel("it", image), geometry=image.geometry)
-        return image
+            image = _read_file(source, name, series, axes, options)
+        if frame is not None:
+            image = _frame(image, frame)
+        if labels or segments is not None:
+            image = as_labels(image)
+        return image if segments is None else chosen_segments(image, segments)
 
 
-def write(path: PathLike, image: ArrayLike | Image | Segmentation) -> None:
+def write(
+    path: PathLike,
+    image: ArrayLike | Image | Segmentation,
+    *,
+    names: Mapping[int, str] | None = None,
+) -> None:
     """Write an array, an image or a segmentation in the format that the name ends in.
 
     An existing file is replaced only once the new one is whole.
+
+    Parameters
+    ----------
+    names
+        What the labels are called, by id. These add to the image's own names, or replace them.
     """
-    writer = _module(writable_format(path, labels=isinstance(image, Segmentation)))
+    name = writable_format(path, labels=isinstance(image, Segmentation) or bool(names))
     image = as_image(image)
+    metadata = dict(image.metadata)
+    if names:
+        if name in _HOLD_NO_NAMES:
+            raise InputError(f"cannot write names to {path}: use .seg.nrrd, .nii.gz, .tif or .h5")
+        metadata["names"] = {**metadata.get("names", {}), **_checked_names(names)}
     data = image.data.view(np.uint8) if image.data.dtype == bool else image.data
     data = data.astype(data.dtype.newbyteorder("="), copy=False)
     with replacing(path) as draft:
-        writer.write(
-            draft,
-            Image(
-                data,
-                channel_axis=image.channel_axis,
-                geometry=image.geometry,
-                metadata=image.metadata,
-            ),
-        )
-
-
-def writable_format(path: PathLike, *, labels: bool) -> str:
-    """The format in which `path` would be written."""
-    name = _format_of(Path(path), _WRITERS)
-    if name is None:
-        raise InputError(f"cannot write {path}: end its name in {', '.join(_WRITERS)}")
-    if labels and name == "jpeg":
-        raise InputError(f"cannot write {path}: JPEG would alter the labels, so use .png or .tif")
-    return name
-
-
-def _format_of(path: Path, formats: dict[str, str]) -> str | None:
-    return next((name for end, name in formats.items() if path.name.lower().endswith(end)), None)
+        _module(name).write(draft, arranged(data, axes_of(image), image.geometry, metadata))
 
 
 def _module(name: str) -> Any:
+    """Loaded on demand: the formats' libraries would add half a second to every start."""
     return importlib.import_module(f"delineo.io.{name}")
 
 
-def _read_folder(folder: Path, series: str | int | None) -> Image:
-    files = [path for path in folder.iterdir() if path.is_file() and path.name[0] != "."]
-    slices = [path for path in files if _format_of(path, _READERS) in SLICE_FORMATS]
-    others = sorted(set(files) - set(slices))
-    if others and (dicoms := list(filter(_module("dicom").is_dicom, others))):
-        image: Image = _module("dicom").read(dicoms, series)
-        return image
-    if not slices:
-        raise InputError("it holds no DICOM, TIFF, PNG or JPEG files: name the slices' own folder")
-    if len(kinds := {str(_format_of(path, _READERS)) for path in slices}) > 1:
+def _read_file(
+    path: Path,
+    name: str | None,
+    series: str | int | None,
+    axes: str | None,
+    options: dict[str, Any],
+) -> Image:
+    if name == "tiff":  # its calibration may hold the spacing of an axis that it misnames
+        return _module(name).read(path, axes)
+    if name is not None and name != "dicom":
+        image: Image = _module(name).read(path, **options)
+    elif name or _module("dicom").is_dicom(path):
+        image = _module("dicom").read([path], series)
+    else:
         raise InputError(
-            f"it mixes {' and '.join(sorted(kinds))} files: keep only the slices in it"
+            "its format is unknown: give DICOM, NIfTI, NRRD, MHA, TIFF, MRC, HDF5, PNG, JPEG or "
+            ".npy, or shape and dtype for raw pixels"
         )
-    return _stack(natsort.natsorted(slices, lambda path: path.name, alg=natsort.ns.IGNORECASE))
+    return renamed(image, axes) if axes else image
 
 
-def _check_numbering(paths: list[Path]) -> None:
-    """Refuse a stray file among numbered ones, or a gap in numbers that otherwise run on."""
-    patterns = [re.sub(r"\d+", "#", path.stem.lower()) for path in paths]
-    usual, count = Counter(patterns).most_common(1)[0]
-    if "#" not in usual or 2 * count <= len(paths):
-        return
-    for path, pattern in zip(paths, patterns, strict=True):
-        if pattern != usual:
-            raise InputError(f"{path.name} is not named like the slices: move it out of the folder")
-    numbers = [[int(digits) for digits in re.findall(r"\d+", path.stem)] for path in paths]
-    steps = [sum(b) - sum(a) for a, b in itertools.pairwise(numbers)]
-    if 2 * steps.count(1) > len(steps) and max(steps) > 1:
-        before = steps.index(max(steps))
-        raise InputError(
-            f"a slice is missing between {paths[before].name} and {paths[before + 1].name}: "
-            "restore it, or number the slices anew"
-        )
+def _frame(image: Image, index: int) -> Image:
+    frames = image.frames
+    if not isinstance(index, numbers.Integral) or not 0 <= index < len(frames):
+        remedy = f"give one from 0 to {len(frames) - 1}"
+        if image.time_axis is None:
+            remedy = f"its axes are {axes_of(image)}, so say with axes which one is time"
+        raise InputError(f"frame is {index!r}: {remedy}")
+    frame = frames[index]
+    if image.time_axis is not None:
+        frame.data = frame.data.copy()  # which frees the others
+        if PALETTE_INDICES in frame.metadata:
+            frame.metadata[PALETTE_INDICES] = frame.metadata[PALETTE_INDICES][index].copy()
+    return frame
 
 
-def _stack(paths: list[Path]) -> Image:
-    _check_numbering(paths)
-    first = read(paths[0])
-    if len(first.spatial_shape) != 2:
-        raise InputError(f"{paths[0].name} is not a single slice: name one file")
-    indexed = PALETTE_INDICES in first.metadata
-    require_room((len(paths), *first.shape), first.data.dtype)
-    volume = np.empty((len(paths), *first.shape), first.data.dtype)
-    indices = []
-    for index, path in enumerate(paths):
-        report(f"Reading slice {index + 1} of {len(paths)}")
-        image = read(path)
-        if (image.shape, image.data.dtype) != (first.shape, first.data.dtype):
-            raise InputError(
-                f"{path.name} is {image.shape} {image.data.dtype} and {paths[0].name} "
-                f"{first.shape} {first.data.dtype}: keep only the slices in the folder"
-            )
-        volume[index] = image.data
-        indices.append(image.metadata.get(PALETTE_INDICES))
-    metadata = {"alpha": first.metadata.get("alpha", False)}
-    if indexed and all(each is not None for each in indices):
-        metadata[PALETTE_INDICES] = np.array(indices)
-    return Image(
-        volume,
-        channel_axis=None if first.channel_axis is None else first.channel_axis + 1,
-        geometry=stacked(first.spacing, first.unit, paths[0].parent),
-        metadata=metadata,
-    )
+def _checked_names(names: Mapping[int, str]) -> Mapping[int, str]:
+    if not isinstance(names, Mapping) or not all(
+        isinstance(label, numbers.Integral) and label >= 0 and isinstance(name, str)
+        for label, name in names.items()
+    ):
+        raise InputError(f"names is {names!r}: give a name for each id, such as {{1: 'liver'}}")
+    return names

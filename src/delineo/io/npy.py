@@ -1,19 +1,25 @@
-"""NumPy's own format, which holds no geometry."""
+"""NumPy's own format, which holds no geometry and does not name its axes."""
 
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
+from delineo.core.errors import InputError
 from delineo.core.image import Image
-from delineo.io.files import require_room
+from delineo.io.axes import arranged, guessed_axes
+from delineo.io.binary import read_array
 
 
 def read(path: Path) -> Image:
-    mapped = np.lib.format.open_memmap(path, "r")  # refuses pickles
-    require_room(mapped.shape, mapped.dtype)
-    # A fourth axis can only be channels, and there are fewer of those than of slices or columns.
-    channel_axis = None if mapped.ndim != 4 else 0 if mapped.shape[0] <= mapped.shape[3] else 3
-    return Image(np.array(mapped), channel_axis=channel_axis)
+    with path.open("rb") as file:
+        is_first_version = npy.read_magic(file) == (1, 0)
+        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+        shape, is_fortran, dtype = read_header(file)
+        if dtype.hasobject:
+            raise InputError("it holds pickled objects: save an array of numbers")
+        data = read_array(file, shape[::-1] if is_fortran else shape, dtype)
+    return arranged(data.T if is_fortran else data, guessed_axes(shape))
 
 
 def write(path: Path, image: Image) -> None:

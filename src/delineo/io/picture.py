@@ -13,11 +13,12 @@ from delineo.core.image import Image, squeezed
 
 def upright(pixels: NDArray[Any], file: PIL.Image.Image) -> NDArray[Any]:
     """The pixels as a viewer shows them, given the EXIF orientation."""
-    orientation = file.getexif().get(PIL.ExifTags.Base.Orientation, 1)
+    # A PNG's own `getexif` would decode the pixels once more.
+    orientation = PIL.Image.Image.getexif(file).get(PIL.ExifTags.Base.Orientation, 1)
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(0, 1)
     flipped = {2: (1,), 3: (0, 1), 4: (0,), 6: (1,), 7: (0, 1), 8: (0,)}.get(orientation, ())
-    return np.array(np.flip(pixels, flipped), order="C")
+    return np.require(np.flip(pixels, flipped), requirements=["C", "W"])
 
 
 def whole_pixels(image: Image, kind: str, bits: int, channels: tuple[int, ...]) -> NDArray[Any]:
@@ -25,7 +26,8 @@ def whole_pixels(image: Image, kind: str, bits: int, channels: tuple[int, ...]) 
     remedy = "write .tif, .nii.gz or .nrrd instead"
     shape = image.spatial_shape
     plane = shape if len(shape) == 2 else (1, 1, *squeezed(shape))[-2:]
-    if len(squeezed(shape)) > 2 or len(image.channels) not in channels:
+    is_plane = len(squeezed(shape)) <= 2 and image.time_axis is None
+    if not is_plane or len(image.channels) not in channels:
         raise InputError(f"{kind} cannot hold an image of shape {image.shape}: {remedy}")
     pixels = np.moveaxis(image.channels.reshape(-1, *plane), 0, -1)
     low, high = pixels.min(), pixels.max()

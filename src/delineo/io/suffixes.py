@@ -1,0 +1,51 @@
+"""Which module reads or writes a file, by the ending of its name."""
+
+from pathlib import Path
+
+from delineo.core.errors import InputError
+from delineo.io.files import PathLike
+
+_WRITERS = {
+    **dict.fromkeys((".nii", ".nii.gz"), "nifti"),
+    **dict.fromkeys((".nrrd", ".seg.nrrd"), "nrrd"),
+    **dict.fromkeys((".mha", ".mhd"), "metaimage"),
+    **dict.fromkeys((".tif", ".tiff", ".ome.tif", ".ome.tiff"), "tiff"),
+    **dict.fromkeys((".mrc", ".map", ".rec", ".mrc.gz", ".map.gz", ".rec.gz"), "mrc"),
+    **dict.fromkeys((".h5", ".hdf5"), "hdf5"),
+    ".png": "png",
+    **dict.fromkeys((".jpg", ".jpeg"), "jpeg"),
+    ".npy": "npy",
+}
+_READERS = {
+    **_WRITERS,
+    **dict.fromkeys((".nhdr", ".seg.nhdr", ".seq.nrrd"), "nrrd"),
+    **dict.fromkeys((".btf", ".ome.btf"), "tiff"),
+    **dict.fromkeys((".mrcs", ".ccp4", ".st", ".ali"), "mrc"),
+    **dict.fromkeys((".hdf", ".he5", ".nxs", ".nx"), "hdf5"),
+    ".raw": "raw",
+    ".dcm": "dicom",
+}
+SLICE_FORMATS = {"tiff", "png", "jpeg"}
+
+
+def image_suffix(path: PathLike) -> str | None:
+    """The known ending of an image's name, in lower case.
+
+    >>> image_suffix("liver.v2.seg.nrrd"), image_suffix("notes.txt")
+    ('.seg.nrrd', None)
+    """
+    return max(filter(Path(path).name.lower().endswith, _READERS), key=len, default=None)
+
+
+def readable_format(path: PathLike) -> str | None:
+    return _READERS.get(image_suffix(path) or "")
+
+
+def writable_format(path: PathLike, *, labels: bool) -> str:
+    """The format in which `path` would be written."""
+    name = readable_format(path) if Path(path).name.lower().endswith(tuple(_WRITERS)) else None
+    if name is None:
+        raise InputError(f"cannot write {path}: end its name in {', '.join(_WRITERS)}")
+    if labels and name == "jpeg":
+        raise InputError(f"cannot write {path}: JPEG would alter the labels, so use .png or .tif")
+    return name
