@@ -15,6 +15,7 @@ from .core.results import Solution as Solution
 from .energies.mrf import MRF as MRF
 from .io.formats import read as read
 from .io.formats import write as write
+from .io.points import read_seeds as read_seeds
 from .restoration.methods import denoise as denoise
 from .runtime.reporting import progress as progress
 from .runtime.threads import threads as threads

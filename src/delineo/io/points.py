@@ -1,0 +1,91 @@
+"""Seeds from a file of points, or of strokes."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from delineo.core.checks import non_negative
+from delineo.core.errors import InputError
+from delineo.core.image import Image, as_image
+from delineo.io.files import PathLike, reading
+from delineo.io.formats import read
+from delineo.io.points_clicks import Clicks
+from delineo.io.points_dabs import paint
+from delineo.io.points_dialects import read_table
+from delineo.io.points_labels import numbered
+from delineo.io.points_markups import read_markups
+
+_READERS = {".json": read_markups, **dict.fromkeys((".csv", ".tsv", ".txt", ".fcsv"), read_table)}
+_MOST_BYTES = 250_000_000
+
+
+def read_seeds(path: PathLike, image: ArrayLike | Image, *, radius: float | None = None) -> Image:
+    """Read seeds for `image`: points from a table or from Slicer's markups, or painted strokes.
+
+    Points (.csv, .tsv, .txt, .fcsv, .mrk.json) come back as strokes on the image's grid, with any
+    "names" and "colours" in the metadata. Any other file is `read(path, labels=True)`.
+
+    Parameters
+    ----------
+    radius
+        Paint a ball of this radius around each point, in the image's unit; 0 is one pixel.
+        By default, a point takes the pixels next to it that resemble it.
+    """
+    reader = _READERS.get(Path(path).suffix.lower())
+    if reader is None:
+        return read(path, labels=True)
+    image = as_image(image)
+    radius = None if radius is None else non_negative("radius", radius)
+    with reading(path, "points") as source:
+        clicks = reader(_text(source), image)
+        if not len(clicks.indices):
+            raise InputError("it holds no points: place some, and save it again")
+        pixels = clicks.pixels(image)
+        ids, legend = numbered(clicks)
+        kept = _one_on_each_pixel(clicks, pixels, ids)
+    is_series = image.time_axis is not None and clicks.frames is not None
+    frames = (len(image.data),) if is_series else ()
+    strokes = paint(image, pixels[kept], ids[kept], math.prod(frames), radius)
+    return Image(
+        strokes.reshape(*frames, *image.spatial_shape),
+        time_axis=0 if is_series else None,
+        geometry=image.geometry,
+        metadata=legend,
+    )
+
+
+def _text(file: Path) -> str:
+    if file.stat().st_size > _MOST_BYTES:
+        raise InputError(f"it is over {_MOST_BYTES // 10**6} MB: save the points as a label image")
+    # With a sample of one byte the first encoding that fits is taken, and not the one whose text
+    # looks best: that would spoil a minus sign in UTF-8.
+    text = charset_normalizer.from_path(
+        file,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    if text is None:
+        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252: save it as CSV UTF-8")
+    return str(text)
+
+
+def _one_on_each_pixel(
+    clicks: Clicks, pixels: NDArray[np.intp], ids: NDArray[Any]
+) -> NDArray[np.intp]:
+    """The points without repeats, in the order of their pixels."""
+    flat = np.ravel_multi_index(tuple(pixels.T), pixels.max(axis=0) + 1)
+    _, kept, pixel_of = np.unique(flat, return_index=True, return_inverse=True)
+    if (clashes := np.flatnonzero(ids != ids[kept[pixel_of]])).size:
+        first, second = kept[pixel_of[clashes[0]]], clashes[0]
+        raise InputError(
+            f"{clicks.where(first)} and {clicks.where(second)} put two labels on one pixel: "
+            "move or remove one"
+        )
+    return kept
