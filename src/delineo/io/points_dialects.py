@@ -25,6 +25,7 @@ def read_table(text: str, image: Image) -> Clicks:
         raise InputError(
             "no line names the columns of coordinates: put a header such as x,y,z,label above them"
         )
+    sheet = sheet.with_units_in_heads()
     heads = Heads(sheet.heads)
     system, *others = heads.systems
     if others:
@@ -32,7 +33,7 @@ def read_table(text: str, image: Image) -> Clicks:
         raise InputError(f"it has columns {first} and also {second}: keep one set of coordinates")
     if FCSV_HEADER.match(sheet.heads[0]):
         return _fcsv(sheet, heads, image)
-    sheet.require_no_overflow()
+    sheet.require_aligned()
     if system in ("LPS", "RAS"):
         if "defined" in heads:
             states = sheet.cells(heads.column("defined"))

@@ -86,6 +86,6 @@ def _colour(markup: dict[str, Any]) -> Colour | None:
     """Points are shown as selected unless the user says otherwise."""
     display = markup.get("display") or {}
     if shares := display.get("selectedColor") or display.get("color"):
-        red, green, blue = (min(max(round(255 * share), 0), 255) for share in shares)
+        red, green, blue = (min(max(round(255 * float(share)), 0), 255) for share in shares)
         return red, green, blue
     return None

@@ -1,16 +1,19 @@
 """Rows and numbers from text, as spreadsheets save them in any locale."""
 
 import csv
+import dataclasses
 import functools
 import io
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 from delineo.core.errors import InputError
+from delineo.core.lengths import METRES, standard_unit
 from delineo.io.points_clicks import MOST_POINTS, require_count
 
 _DELIMITERS = "\t;,| "
@@ -53,13 +56,15 @@ class Sheet:
         reader = _split(itertools.chain(top[index + 1 :], stream), delimiter)
         for cells in reader:
             row = list(map(str.strip, cells))
-            is_comment = row and row[0].startswith("#") and not any(row[1:])
-            if any(row) and row != heads and not is_comment:
+            if any(row) and row != heads and not _is_aside(row):
                 rows.append(row)
                 lines.append(index + 1 + reader.line_num)
                 if len(rows) > MOST_POINTS:
                     break
         require_count(len(rows))
+        if rows and "\n" in rows[-1][-1] and text.count('"') % 2:
+            start = lines[-1] - rows[-1][-1].count("\n")
+            raise InputError(f"the quote that opens near line {start} never closes: remove it")
         return cls("".join(top[:index]), heads, rows, lines, delimiter)
 
     def where(self, row: int) -> str:
@@ -70,11 +75,24 @@ class Sheet:
 
     def keep(self, is_kept: Sequence[bool]) -> Self:
         rows, lines = (list(itertools.compress(each, is_kept)) for each in (self.rows, self.lines))
-        return type(self)(self.title, self.heads, rows, lines, self.delimiter)
+        return dataclasses.replace(self, rows=rows, lines=lines)
 
-    def require_no_overflow(self) -> None:
+    def with_units_in_heads(self) -> Self:
+        """Takes up a row of units under the header."""
+        units = [cell.strip("()[]") for cell in self.rows[0]] if self.rows else []
+        is_unit = [bool(cell) and standard_unit(cell) in (None, *METRES) for cell in units]
+        if sum(is_unit) < 2 or re.search(r"\d", "".join(units)):
+            return self
+        heads = list(self.heads)
+        for column in itertools.compress(range(len(heads)), is_unit):
+            heads[column] += "" if heads[column].endswith((")", "]")) else f" ({units[column]})"
+        return dataclasses.replace(self, heads=heads, rows=self.rows[1:], lines=self.lines[1:])
+
+    def require_aligned(self) -> None:
         for index, row in enumerate(self.rows):
-            if any(row[len(self.heads) :]):
+            # Between spaces, nothing shows which cell is the missing one.
+            is_short = self.delimiter == " " and len(row) < len(self.heads)
+            if is_short or any(row[len(self.heads) :]):
                 raise InputError(
                     f"{self.where(index)} has {len(row)} cells and the header {len(self.heads)}: "
                     f"put quotes around cells that hold {self.delimiter!r}"
@@ -138,9 +156,13 @@ def _split(lines: Iterable[str], delimiter: str) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
+def _is_aside(row: list[str]) -> bool:
+    return row[0].lower() in ("total", "sum") or (row[0].startswith("#") and not any(row[1:]))
+
+
 def _readings(cell: str) -> dict[str, float]:
     """What `cell` means for each decimal mark under which it is a number."""
-    text = _BLANK_IN_THOUSANDS.sub("", cell.translate(_MINUSES))
+    text = _BLANK_IN_THOUSANDS.sub("", unicodedata.normalize("NFKC", cell).translate(_MINUSES))
     readings = {}
     for mark, other in _MARKS.items():
         if _SPELLINGS[mark].fullmatch(text):
