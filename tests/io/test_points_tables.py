@@ -9,6 +9,7 @@ from delineo.io import points_clicks, points_sheet
 WIDE = dl.Image(np.zeros((40, 1300), np.uint8))
 SCAN = dl.Image(np.zeros((4, 20, 30)), spacing=(3, 2, 0.5), unit="mm", origin=(-10, 5, 100))
 STACK = dl.Image(np.zeros((4, 20, 30)), spacing=(2, 0.26, 0.26), unit="um")
+STACK_PLANE = dl.Image(np.zeros((20, 30)), spacing=0.26, unit="um")
 FILM = dl.Image(np.zeros((3, 20, 30)), time_axis=0)
 
 
@@ -146,6 +147,7 @@ def test_colours():
         ("x (mm),y (mm),z\n-7,9,1", SCAN, "'z' names no unit"),
         ("x (mm),y (mm),z (mm)\n7,-9,103", SCAN, "head RAS coordinates r, a, s"),
         ("x,y,slice\n1,2,1", STACK, "from 0 or from 1"),
+        ("x,y,area,mean\n1.5,2,9,3", STACK_PLANE, "pixels or in um"),
         ("X,Y,Slice\n3,4,1", STACK, "pixels or in um"),
         ("index,shape-type,axis-0,axis-1\n0,line,1,2", WIDE, "shapes"),
     ],

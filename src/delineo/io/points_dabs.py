@@ -54,7 +54,7 @@ def _ball(radius: float, spacing: Floats, shape: tuple[int, ...]) -> NDArray[np.
     radius *= 1 + 1e-6  # headers round their spacings
     reach = np.array([0, *np.minimum(radius / spacing, np.subtract(shape, 1))], np.intp)
     require_room((12, *(2 * reach + 1)), np.intp)
-    offsets = np.indices(2 * reach + 1).reshape(4, -1).T - reach
+    offsets = np.argwhere(np.ones(2 * reach + 1, bool)) - reach
     lengths = np.linalg.norm(offsets[:, 1:] * spacing, axis=1)
     return offsets[np.argsort(lengths, kind="stable")[: np.count_nonzero(lengths <= radius)]]
 

@@ -1,6 +1,7 @@
 """What the coordinates in a table mean: a user's own, 3D Slicer's, napari's or Fiji's."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,10 +121,11 @@ def _napari(sheet: Sheet, heads: Heads, image: Image) -> Clicks:
 
 
 def _is_fiji(sheet: Sheet, heads: Heads) -> bool:
-    if "counter" in heads or ("area" in heads and "mean" in heads):
-        return True
+    """One of its habits may be chance, so it takes two."""
+    is_measured = "counter" in heads or ("area" in heads and "mean" in heads)
     is_capital = "X" in sheet.heads[heads.column("x")]
-    return is_capital and ("slice" in heads or _counts_rows_from_one(sheet))
+    is_stack = is_capital and "slice" in heads
+    return is_capital + _counts_rows_from_one(sheet) + (is_measured or is_stack) > 1
 
 
 def _counts_rows_from_one(sheet: Sheet) -> bool:
@@ -152,6 +154,7 @@ def _fiji(sheet: Sheet, heads: Heads, image: Image) -> Clicks:
         is_fijis_own = is_on_grid and _counts_rows_from_one(sheet)
         _require_one_reading(table, indices[:, ::-1], bool(could_be_pixels and not is_fijis_own))
     indices[:, 2] -= len(table.units) == 3
+    labels: Sequence[float | str]
     if "counter" in heads:
         labels = [counter + 1 for counter in table.numbers.column(heads.column("counter"))]
     else:

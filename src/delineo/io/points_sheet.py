@@ -74,7 +74,8 @@ class Sheet:
         return [row[column] if column < len(row) else "" for row in self.rows]
 
     def keep(self, is_kept: Sequence[bool]) -> Self:
-        rows, lines = (list(itertools.compress(each, is_kept)) for each in (self.rows, self.lines))
+        rows = list(itertools.compress(self.rows, is_kept))
+        lines = list(itertools.compress(self.lines, is_kept))
         return dataclasses.replace(self, rows=rows, lines=lines)
 
     def with_units_in_heads(self) -> Self:
