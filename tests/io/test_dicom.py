@@ -161,6 +161,7 @@ def test_mosaics_are_time_points_or_diffusion_channels():
     image = dl.read("dwi")
     assert (image.shape, image.channel_axis, image.time_axis) == ((2, 48, 128, 128), 0, None)
     mosaic = pydicom.dcmread("dwi/siemens_dwi_0.dcm")
+    mosaic.ImageType = ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]
     for number, time in enumerate(("120000.00", "120006.61"), 1):
         mosaic.update({"InstanceNumber": number, "AcquisitionTime": time})
         save(mosaic)
@@ -241,6 +242,24 @@ def test_a_dose_is_scaled_and_placed_by_its_offsets():
     np.testing.assert_allclose(image.data, sitk.GetArrayFromImage(truth) * 1e-6)
     corner = truth.TransformIndexToPhysicalPoint((1, 2, 14))
     np.testing.assert_allclose(image.to_world([14, 2, 1]), corner)
+
+
+def test_an_emission_tomogram_is_placed_by_its_detector():
+    detector = item(ImagePositionPatient=[1, 2, 30], ImageOrientationPatient=OBLIQUE)
+    dataset = slice_of(0, 0, pixels=np.arange(36, dtype=np.int16).reshape(3, 3, 4))
+    del dataset.ImagePositionPatient, dataset.ImageOrientationPatient
+    dataset.ImageType = ["ORIGINAL", "PRIMARY", "RECON TOMO", "EMISSION"]
+    dataset.update({"DetectorInformationSequence": [detector], "SpacingBetweenSlices": -4})
+    image = dl.read(save(dataset))
+    assert (image.data[0, 0, 0], image.to_world([0, 0, 0]).tolist()) == (24, [1, 2, 22])
+
+
+def test_two_radiographs_are_no_volume():
+    for _ in range(2):
+        path = save_slice(0, 0, Modality="DX", ImagePositionPatient=None)
+    assert (dl.read(path).shape, dl.read(path).spacing) == ((3, 4), (0.5, 2))
+    with pytest.raises(dl.InputError, match="name one file"):
+        dl.read("series")
 
 
 def test_a_modality_lut():

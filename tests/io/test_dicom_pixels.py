@@ -78,6 +78,12 @@ def test_real_compressed_files_read_as_in_itk(data, name):
     np.testing.assert_array_equal(dl.read(path).data.squeeze(), truth)
 
 
+def test_a_palette_gives_its_colours():
+    dataset = pydicom.dcmread(BUNDLED / "examples_palette.dcm")
+    truth = pydicom.pixels.apply_color_lut(dataset.pixel_array, dataset)
+    np.testing.assert_array_equal(dl.read(dataset.filename).data, truth)
+
+
 def test_video_is_refused_by_name():
     dataset = encoded(uid.RLELossless)
     dataset.file_meta.TransferSyntaxUID = uid.MPEG4HP41

@@ -82,6 +82,18 @@ def test_a_foreign_seg_lies_over_its_scan(kind, orientation):
     assert metadata["colours"] == {numbers[0]: (200, 30, 90)}
 
 
+def test_a_label_map_takes_its_colours_from_its_palette():
+    palette = np.array([[0, 0, 0], [9, 200, 7], [255, 0, 30]], np.uint8)
+    table = highdicom.PaletteColorLUTTransformation.from_combined_lut(palette)
+    seg = foreign_seg(save_scan(), blobs(6, (1, 2)), "LABELMAP")
+    seg.update(table)
+    seg.PhotometricInterpretation = "PALETTE COLOR"
+    del seg.SegmentSequence[1].RecommendedDisplayCIELabValue
+    seg.save_as("seg.dcm")
+    np.testing.assert_array_equal(read_over_scan(), blobs(6, (1, 2)))
+    assert dl.read("seg.dcm").metadata["colours"] == {1: (9, 200, 7), 2: (255, 0, 30)}
+
+
 def test_a_seg_that_gives_no_spacing():
     seg = foreign_seg(save_scan(), blobs(6, (1, 2)), "BINARY")
     del seg.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0].SpacingBetweenSlices
@@ -263,6 +275,8 @@ def test_what_cannot_be_written_is_refused(monkeypatch):
     Path("series/0").rename("0.dcm")
     with pytest.raises(dl.InputError, match="no segmentation"):
         dl.write("0.dcm", mask)
+    with pytest.raises(dl.InputError, match="beyond the scan"):
+        dl.write("seg.dcm", dl.Image(np.ones_like(mask), geometry=scan.geometry), source="series")
     with pytest.raises(dl.InputError, match="have moved"):
         dl.write("seg.dcm", mask)
     monkeypatch.setitem(sys.modules, "highdicom", None)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydicom import Dataset
 from pydicom.pixels.processing import apply_color_lut, apply_modality_lut
 
 from delineo.core.errors import InputError
@@ -33,7 +34,7 @@ def intensities(frames: list[Frame]) -> NDArray[Any]:
 
     def fill(indices: list[int]) -> None:
         report(f"Reading image {indices[0] + 1} of {len(frames)}")
-        number, picture = None, sample
+        number, picture = frames[0].number if 0 in indices else None, sample
         with frames[indices[0]].file.open() as stream:
             for index in sorted(indices, key=lambda index: frames[index].number):
                 frame = frames[index]
@@ -50,6 +51,17 @@ def intensities(frames: list[Frame]) -> NDArray[Any]:
     return volume
 
 
+def from_palette(indices: NDArray[Any], header: Dataset) -> NDArray[Any]:
+    """The colours of `indices`, on a last axis."""
+    count, first, bits = header.RedPaletteColorLookupTableDescriptor
+    if count % 2 and len(header.get("RedPaletteColorLookupTableData", b"")) == count + 1:
+        # pydicom cannot read a table of bytes that is padded to an even length.
+        header = header.group_dataset(0x28)
+        header.add_new("RedPaletteColorLookupTableDescriptor", "US", [count + 1, first, bits])
+        indices = np.minimum(indices, first + count - 1)
+    return apply_color_lut(indices, header)
+
+
 def _rescale(frame: Frame) -> _Rescale:
     header, group = frame.file.header, "PixelValueTransformationSequence"
     if frame.stored.shape[2] > 1 or values(header, "ModalityLUTSequence"):
@@ -61,7 +73,7 @@ def _rescale(frame: Frame) -> _Rescale:
 def _looked_up(frame: Frame, stored: NDArray[Any]) -> NDArray[Any]:
     header = frame.file.header
     if frame.file.photometric == "PALETTE COLOR":
-        return apply_color_lut(stored, header)
+        return from_palette(stored, header)
     if values(header, "ModalityLUTSequence"):
         return apply_modality_lut(stored.astype(np.int32), header)  # it subtracts in this type
     return stored

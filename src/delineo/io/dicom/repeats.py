@@ -50,7 +50,7 @@ def sort_repeats(slices: list[list[Frame]]) -> tuple[Repeats, float | None]:
     sizes = {len(frames) for each in channels for frames in each.values()}
     if len(sizes) > 1 or any(each.keys() != channels[0].keys() for each in channels):
         raise _unsorted()
-    runs = [[each[contrast] for each in channels] for contrast in channels[0]]
+    runs = [[each[contrast] for each in channels] for contrast in sorted(channels[0])]
     interval = _sort_in_time([run for channel in runs for run in channel])
     times = range(sizes.pop())
     return [[[run[time] for run in channel] for channel in runs] for time in times], interval
@@ -65,7 +65,8 @@ def are_repeats(frames: list[Frame]) -> bool:
 
 
 def _channels(frames: list[Frame]) -> dict[Any, list[Frame]]:
-    if len(set(map(_b_value, frames))) > 1:  # each direction is a channel, repeated or not
+    if "DIFFUSION" in frames[0].file.image_type or len(set(map(_b_value, frames))) > 1:
+        # Each measurement is a channel, even one that repeats another.
         return {(index, _b_value(frame)): [frame] for index, frame in enumerate(frames)}
     channels = defaultdict(list)
     for frame in frames:

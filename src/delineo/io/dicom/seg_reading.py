@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from pydicom import Dataset
-from pydicom.pixels.processing import apply_color_lut
 
 from delineo.core.image import Image
 from delineo.core.labels import LAYERS
@@ -16,6 +15,7 @@ from delineo.core.legend import Colour
 from delineo.io.dicom.attributes import value, values
 from delineo.io.dicom.file import File, damaged
 from delineo.io.dicom.frames import Frame, frames_of
+from delineo.io.dicom.intensities import from_palette
 from delineo.io.dicom.seg_grid import SegGrid, seg_grid
 from delineo.io.files import require_room
 from delineo.runtime.reporting import report
@@ -150,7 +150,7 @@ def _colour(file: File, number: int, segment: Dataset) -> Colour | None:
 
         rgb = lab2rgb(np.multiply(scaled, (100, 255, 255)) / 0xFFFF - (0, 128, 128))
     elif file.photometric == "PALETTE COLOR":
-        entry = apply_color_lut(np.array([number], np.uint16), file.header)[0, :3]
+        entry = from_palette(np.array([number], np.uint16), file.header)[0, :3]
         rgb = entry / np.iinfo(entry.dtype).max
     else:
         return None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
 from delineo.core.image import Image
-from delineo.core.labels import LAYERS, labels_on
+from delineo.core.labels import LAYERS, labels_on, single_channel
 from delineo.io.dicom.file import parse
 from delineo.io.dicom.finding import is_dicom
 from delineo.io.dicom.series import Series, choose_series, scan_beside, series_in
@@ -56,8 +56,13 @@ def layers_on(stack: Stack, image: Image) -> list[NDArray[np.unsignedinteger[Any
     parts = [image]
     if image.metadata.get(LAYERS):
         parts = [Image(layer, geometry=image.geometry) for layer in image.channels]
-    layers = (labels_on(scan, "the mask", part).reshape(-1, *stack.shape[-2:]) for part in parts)
-    return [layer.astype(np.min_scalar_type(layer.max()), copy=False) for layer in layers]
+    layers = []
+    for part in parts:
+        ids = labels_on(scan, "the mask", part).reshape(-1, *stack.shape[-2:])
+        if np.count_nonzero(ids) < np.count_nonzero(single_channel("the mask", part)):
+            raise InputError("the mask reaches beyond the scan: name the whole series, or crop it")
+        layers.append(ids.astype(np.min_scalar_type(ids.max()), copy=False))
+    return layers
 
 
 def _named_series(path: Path, known_uid: str | None) -> Series:
@@ -65,7 +70,7 @@ def _named_series(path: Path, known_uid: str | None) -> Series:
         raise InputError("it is not DICOM: name the scan's folder, or one of its files")
     if path.is_file() and (file := parse(path)).pixels:
         is_slice = file.count == 1 and "ImagePositionPatient" in file.header
-        return scan_beside(path, file.series_uid) if is_slice else [file]
+        return (is_slice and scan_beside(path, file.series_uid)) or [file]
     found = series_in([path])
     is_there = any(files[0].series_uid == known_uid for files in found)
     return choose_series(found, known_uid if is_there else None, "name one file of the series")

@@ -28,7 +28,7 @@ _MOST_MASKS = 128  # each costs a pass over the volume; beyond, a label map, whi
 _MOST_SEGMENTS = 2**16 - 1
 _LABEL_BYTES, _DESCRIPTION_BYTES = 64, 1024
 _TISSUE = Code("85756007", "SCT", "Tissue")
-_ALGORITHM_FAMILY = Code("123109", "DCM", "Manual Processing")
+_ALGORITHM_FAMILY = Code("123101", "DCM", "Neighborhood Analysis")
 _MAY_BE_EMPTY = (
     *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
     *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),

@@ -1,5 +1,6 @@
 """Sorts files into series, and picks the one that is meant."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,9 +41,12 @@ def series_in(paths: list[Path]) -> list[Series]:
 
 def scan_beside(path: Path, series_uid: str) -> Series:
     """The files of a series that lie in the same folder as `path`."""
-    found = series_in([path, *dicom_files(path.parent, deep=False)])
-    scans = (files for files in found if files[0].series_uid == series_uid and not files[0].is_seg)
-    return next(scans, [])
+    files = []
+    for neighbour in dicom_files(path.parent, deep=False):
+        with contextlib.suppress(InputError):  # a stray that is too damaged to name its series
+            files.append(parse(neighbour))
+    own = (f for f in files if f.series_uid == series_uid and f.is_image and not f.is_seg)
+    return next(iter(_grouped(own)), [])
 
 
 def choose_series(
