@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import delineo as dl
-from delineo.io import points_clicks, points_sheet
+from delineo.io.points import clicks, sheet
 
 WIDE = dl.Image(np.zeros((40, 1300), np.uint8))
 SCAN = dl.Image(np.zeros((4, 20, 30)), spacing=(3, 2, 0.5), unit="mm", origin=(-10, 5, 100))
@@ -158,7 +158,7 @@ def test_what_is_wrong_or_ambiguous_is_named(text, image, message):
 
 
 def test_too_many_points_are_refused(monkeypatch):
-    for module in (points_clicks, points_sheet):
+    for module in (clicks, sheet):
         monkeypatch.setattr(module, "MOST_POINTS", 2)
     with pytest.raises(dl.InputError, match="over 2 points"):
         seeds_of("x,y\n1,1\n2,2\n3,3")

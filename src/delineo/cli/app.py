@@ -2,12 +2,13 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cyclopts
 
 import delineo
-from delineo.cli import compare, denoise, describe, minimize, segment
+from delineo.cli import compare, convert, denoise, describe, minimize, objects, segment
+from delineo.cli.batch import BatchFailure
 from delineo.cli.terminal import tell, warnings_as_lines
 from delineo.core.errors import InputError
 
@@ -22,23 +23,25 @@ app = cyclopts.App(
     suppress_keyboard_interrupt=False,
     result_action="return_value",
 )
-app.command(segment.segment, sort_key=0)
-app.command(compare.compare, sort_key=1)
-app.command(denoise.denoise, sort_key=2)
-app.command(minimize.minimize, sort_key=3)
-app.command(describe.info, sort_key=4)
-app.command(describe.methods, sort_key=5)
-app.command(segment.demo, sort_key=6)
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    segment.segment, objects.split, objects.measure, objects.mesh, objects.score, compare.compare,
+    denoise.denoise, minimize.minimize, convert.convert, describe.info, describe.methods,
+    segment.demo,
+)  # fmt: skip
+for place, command in enumerate(_COMMANDS):
+    app.command(command, sort_key=place)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command. Returns 0, or 2 for bad input, or 130 if interrupted."""
+    """Run a command. Returns 0; 1 if part of a batch failed; 2 for bad input; 130 if stopped."""
     try:
         with warnings_as_lines():
             app(arguments)
     except (InputError, cyclopts.CycloptsError) as error:
         tell("error", str(error))
         return 2
+    except BatchFailure:
+        return 1
     except MemoryError:
         tell("error", "the memory ran out: crop or downsample the input")
         return 2

@@ -4,30 +4,30 @@ import csv
 import time
 import warnings
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from cyclopts import Parameter
 
 from delineo import segmentation
-from delineo.cli.options import with_options_of
+from delineo.cli.options import Names, Output, with_options_of
 from delineo.cli.outputs import check_outputs
 from delineo.cli.preview import draw_comparison
-from delineo.cli.terminal import print_json, print_table, printable, showing_progress, tell
+from delineo.cli.reading import Reader, with_reading_options
+from delineo.cli.terminal import print_json, print_table, printable, tell, working
 from delineo.core.checks import one_of
 from delineo.core.errors import DelineoWarning, InputError
 from delineo.core.image import Image, as_image
 from delineo.core.labels import labels_on
 from delineo.core.results import Segmentation
 from delineo.io.files import replacing
-from delineo.io.formats import read, write
+from delineo.io.formats import write
 from delineo.measurement.agreement import agreement, values_under
 from delineo.runtime.reporting import report
-from delineo.runtime.threads import threads as thread_limit
 
 _WORTH_A_SECOND_RUN = 2 * 10**7  # pixels, up to which compiling would skew the time
 
 
+@with_reading_options()
 @with_options_of([segmentation.auto], only=("mask", "spacing", "channel_axis"))
 def compare(
     image: Path,
@@ -35,10 +35,9 @@ def compare(
     *,
     seeds: Path,
     truth: Path | None = None,
-    output: Annotated[Path, Parameter(alias="-o")] = Path("comparison.png"),
+    output: Output[Path] = Path("comparison.png"),
     table: Path | None = None,
-    methods: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
-    series: str | None = None,
+    methods: Names = None,
     threads: int | None = None,
     json: bool = False,
     **options: Any,
@@ -47,10 +46,8 @@ def compare(
 
     Parameters
     ----------
-    image
-        A file, or a folder of slices or of DICOM files.
     seeds
-        An image of strokes: 0 where unmarked, and a label's id elsewhere.
+        An image of strokes: 0 where unmarked, and a label's id elsewhere. Or points.
     truth
         The right labels, for Dice and boundary error. Each id in the strokes is matched with the
         value that lies under it, and those that lie on 0 are not scored.
@@ -60,23 +57,18 @@ def compare(
         Also write the table here, as CSV.
     methods
         Which to run; by default all that take strokes.
-    series
-        The number or UID of the DICOM series, if the folder holds several.
-    threads
-        How many to use; by default one for each core.
-    json
-        Print the table as JSON.
     """
     chosen = " ".join(methods or segmentation.SEEDED).replace(",", " ").split()
     names = [one_of("methods", name, segmentation.SEEDED) for name in chosen]
-    check_outputs([image, seeds, truth, options.get("mask")], picture=output, table=table)
-    with showing_progress(), thread_limit(threads):
-        report("Reading")
-        scan, strokes = read(image, series=series), read(seeds, labels=True)
-        scan = as_image(scan, options.pop("channel_axis", None))
-        if "mask" in options:
-            options["mask"] = read(options["mask"], labels=True)
-        judge = None if truth is None else _Judge(scan, strokes, read(truth, labels=True))
+    check_outputs([image, seeds, truth, options.get("mask")], picture=output, listing=table)
+    with working(threads):
+        reader = Reader(options)
+        scan = as_image(reader.image(image), options.pop("channel_axis", None))
+        strokes, options = reader.seeds(seeds, scan), reader.files(options)
+        assert strokes is not None
+        if scan.time_axis is not None:
+            raise InputError("image is a time series: pick a frame with --frame")
+        judge = None if truth is None else _Judge(scan, strokes, reader.further(truth, labels=True))
         runs = _run_all(names, scan, strokes, options)
         report("Scoring")
         rows: list[dict[str, Any]] = [

@@ -2,27 +2,28 @@
 
 import time
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from delineo import restoration
-from delineo.cli.options import paths, read_files, with_options_of
+from delineo.cli.batch import in_batches
+from delineo.cli.options import Output, paths, with_options_of
 from delineo.cli.outputs import check_outputs
-from delineo.cli.terminal import print_json, printable, showing_progress
-from delineo.io.formats import read, writable_format, write
+from delineo.cli.reading import Reader, with_reading_options
+from delineo.cli.terminal import print_json, printable, working
+from delineo.io.formats import write
+from delineo.io.suffixes import writable_format
 from delineo.runtime.reporting import report
-from delineo.runtime.threads import threads as thread_limit
 
 
+@in_batches(None)
+@with_reading_options()
 @with_options_of(restoration.METHODS.values())
 def denoise(
     image: Path,
     /,
     *,
-    output: Annotated[Path, Parameter(alias="-o")],
+    output: Output[Path],
     method: str = "auto",
-    series: str | None = None,
     threads: int | None = None,
     json: bool = False,
     **options: Any,
@@ -31,26 +32,16 @@ def denoise(
 
     Parameters
     ----------
-    image
-        A file, or a folder of slices or of DICOM files.
     output
         Where the result goes. It holds floats, except in a .png or .jpg.
     method
         tv, for total variation. The default picks one.
-    series
-        The number or UID of the DICOM series, if the folder holds several.
-    threads
-        How many to use; by default one for each core.
-    json
-        Print the summary as JSON.
     """
-    start = time.perf_counter()
+    start, reader = time.perf_counter(), Reader(options)
     check_outputs([image, *paths(options).values()], values=output)
-    with showing_progress(), thread_limit(threads):
-        report("Reading")
-        scan = read(image, series=series)
-        options = read_files(options)
-        result = restoration.denoise(scan, method=method, **options)
+    with working(threads):
+        scan = reader.image_or_segments(image)
+        result = restoration.denoise(scan, method=method, **reader.files(options))
         report("Writing")
         if scan.data.dtype.kind != "f" and writable_format(output, labels=False) in ("png", "jpeg"):
             result.data = result.data.round().astype(scan.data.dtype)

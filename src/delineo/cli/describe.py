@@ -7,30 +7,26 @@ from typing import Any
 import numpy as np
 
 from delineo.cli.options import documented_options
-from delineo.cli.terminal import print_json, print_table, showing_progress
+from delineo.cli.reading import Reader, with_reading_options
+from delineo.cli.terminal import print_json, print_table, working
 from delineo.core.image import Image
-from delineo.io.formats import read
 from delineo.segmentation import METHODS
 
 
-def info(image: Path, /, *, series: str | None = None, json: bool = False) -> None:
-    """Show an image's size, spacing, place and range of values.
-
-    Parameters
-    ----------
-    image
-        A file, or a folder of slices or of DICOM files.
-    series
-        The number or UID of the DICOM series, if the folder holds several.
-    json
-        Print JSON.
-    """
-    with showing_progress():
-        facts = _facts(read(image, series=series))
+@with_reading_options()
+def info(image: Path, /, *, json: bool = False, **options: Any) -> None:
+    """Show an image's size, spacing, place and range of values."""
+    with working(None):
+        facts = _facts(Reader(options).image_or_segments(image))
     if json:
         print_json(facts)
         return
-    order = {"shape": "array order", "spacing": "array order", "origin": "x, y, z in LPS"}
+    order = {
+        "shape": "array order",
+        "spacing": "array order",
+        "origin": "x, y, z",
+        "interval": "seconds",
+    }
     print_table(
         [
             (
@@ -81,6 +77,8 @@ def _facts(image: Image) -> dict[str, Any]:
         "shape": list(image.shape),
         "dtype": data.dtype.name,
         "channel_axis": image.channel_axis,
+        "time_axis": image.time_axis,
+        "interval": geometry.interval,
         "spacing": list(image.spacing),
         "unit": image.unit or "pixel",
         "origin": geometry.origin.tolist() if geometry.placed else None,
@@ -88,10 +86,13 @@ def _facts(image: Image) -> dict[str, Any]:
         "range": [finite.min().item(), finite.max().item()] if finite.size else None,
         "non_finite": data.size - finite.size or None,
         "modality": image.metadata.get("modality"),
+        "names": image.metadata.get("names") or None,
     }
 
 
 def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{label} {name}" for label, name in value.items())
     if isinstance(value, list):
         return ("; " if isinstance(value[0], list) else ", ").join(map(_plain, value))
     return f"{value + 0.0:.6g}" if isinstance(value, float) else str(value)

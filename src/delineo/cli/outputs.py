@@ -1,26 +1,43 @@
 """Refuses, before any work, what could not be written or would overwrite an input."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from delineo.core.errors import InputError
-from delineo.io.formats import SLICE_FORMATS, writable_format
+from delineo.io.suffixes import (
+    MESH_SUFFIXES,
+    SLICE_FORMATS,
+    TABLE_SUFFIXES,
+    require_suffix,
+    writable_format,
+)
 
 
 def check_outputs(
-    inputs: Sequence[Path | None],
+    inputs: Iterable[Path | None],
     *,
     labels: Path | None = None,
     picture: Path | None = None,
     values: Path | None = None,
     table: Path | None = None,
+    mesh: Path | None = None,
+    report: Path | None = None,
+    listing: Path | None = None,
 ) -> None:
+    """A `listing` may have any name."""
     if labels:
         writable_format(labels, labels=True)
+    for path, suffixes in (
+        (table, TABLE_SUFFIXES),
+        (mesh, MESH_SUFFIXES),
+        (report, (".html", ".htm")),
+    ):
+        if path:
+            require_suffix(path, suffixes)
     taken = {path.expanduser().resolve(): "an input" for path in inputs if path}
-    for path in filter(None, (labels, picture, values, table)):
-        target = path.expanduser().resolve()
-        is_slice = path is not table and writable_format(path, labels=False) in SLICE_FORMATS
+    for path in filter(None, (labels, picture, values, table, mesh, report, listing)):
+        target, is_image = path.expanduser().resolve(), path in (labels, picture, values)
+        is_slice = is_image and writable_format(path, labels=False) in SLICE_FORMATS
         if path is picture and not is_slice:
             raise InputError(f"the preview is a picture: end {path} in .png, .jpg or .tif")
         if target.is_dir():

@@ -1,7 +1,7 @@
 """A picture of a segmentation's outlines over its image."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,28 +10,45 @@ from numpy.typing import NDArray
 from delineo.core.counts import pixel_counts
 from delineo.core.geometry import Geometry
 from delineo.core.image import Image, squeezed
+from delineo.core.labelling import Labelling
 from delineo.core.labels import mask_on
-from delineo.core.results import Segmentation
+from delineo.core.legend import Colour, colour_of
 
 Picture = NDArray[np.uint8]
 
-# Okabe and Ito's colours, which stay apart for the colour-blind.
-_COLOURS = np.array(
-    [(86, 180, 233), (230, 159, 0), (0, 158, 115), (204, 121, 167), (240, 228, 66), (213, 94, 0)],
-    np.uint8,
-)
+#: Beyond so many, labels are objects of one kind.
+MANY = 12
+
 _PANEL, _LONE_PANEL, _GAP = 520, 1000, 8  # pixels of the picture
 _SMALL_PANEL, _CAPTION, _COLUMNS = 400, 24, 4
 
 
-def draw_preview(image: Image, result: Segmentation, seeds: Image | None) -> Image:
-    """The image, or three orthogonal slices through its smallest label, at one physical scale."""
-    (panels,) = _panels(image, result.geometry, seeds, [result.labels], 1)
-    height = max(len(panel) for panel in panels)
-    for index, panel in enumerate(panels):
-        above = (height - len(panel)) // 2
-        panels[index] = np.pad(panel, [(above, height - len(panel) - above), (0, _GAP), (0, 0)])
-    return Image(np.hstack(panels)[:, :-_GAP], channel_axis=2)
+def palette(labels: Labelling) -> dict[int, Colour]:
+    """The labels' own colours, or else one for each in turn."""
+    ranked = enumerate(labels.ids, 1)
+    return {label: labels.colours.get(label) or colour_of(rank, {}) for rank, label in ranked}
+
+
+def draw_preview(image: Image | None, frames: list[Labelling], seeds: Image | None) -> Image:
+    """The image, or three orthogonal slices through its smallest label, at one physical scale.
+
+    A time series shows its first frame above its last.
+    """
+    rows = []
+    for index in (0, -1)[: len(frames)]:
+        own = frames[index]
+        labels = np.maximum.reduce(own.layers).reshape(own.grid.spatial_shape)
+        scan = Image(labels > 0, geometry=own.geometry) if image is None else image.frames[index]
+        strokes = seeds.frames[index] if seeds and (index == 0 or seeds.time_axis == 0) else None
+        (panels,) = _panels(scan, own.geometry, strokes, [labels], palette(frames[0]), 1)
+        height = max(len(panel) for panel in panels)
+        for place, panel in enumerate(panels):
+            above = (height - len(panel)) // 2
+            panels[place] = np.pad(
+                panel, [(above, height - len(panel) - above + _GAP), (0, _GAP), (0, 0)]
+            )
+        rows.append(np.hstack(panels))
+    return Image(np.vstack(rows)[:-_GAP, :-_GAP], channel_axis=2)
 
 
 def draw_comparison(
@@ -42,7 +59,7 @@ def draw_comparison(
     from PIL import ImageDraw
 
     zoom = _SMALL_PANEL / (_PANEL if len(squeezed(image.spatial_shape)) == 3 else _LONE_PANEL)
-    views = _panels(image, geometry, seeds, list(results.values()), zoom)
+    views = _panels(image, geometry, seeds, list(results.values()), {}, zoom)
     widest = int(np.argmax([panel.size for panel in views[0]]))
     height, width, _ = np.add(views[0][widest].shape, (_CAPTION + _GAP, _GAP, 0))
     width, columns = max(width, _SMALL_PANEL * 3 // 4), min(len(views), _COLUMNS)
@@ -55,7 +72,12 @@ def draw_comparison(
 
 
 def _panels(
-    image: Image, geometry: Geometry, seeds: Image | None, results: list[NDArray[Any]], zoom: float
+    image: Image,
+    geometry: Geometry,
+    seeds: Image | None,
+    results: list[NDArray[Any]],
+    colours: Mapping[int, Colour],
+    zoom: float,
 ) -> list[list[Picture]]:
     """For each labelling, the same slices in the same colours."""
     counts = {label: n for label, n in pixel_counts(results[0]).items() if label}
@@ -65,14 +87,21 @@ def _panels(
     layers = image.channels, painted[np.newaxis], *(each[np.newaxis] for each in results)
     volumes, spacing = _upright(geometry, layers)
     least = min(counts, key=counts.__getitem__, default=0)
-    indices = _slices(volumes[2][0] == least, spacing, zoom)
+    wanted = (lambda ids: ids != 0) if len(counts) > MANY else (lambda ids: ids == least)
+    indices = _slices(wanted(volumes[2][0]), spacing, zoom)
     views = [[each[:, *index] for each in volumes] for index in indices]
-    window = _window(views, least)
+    window = _window(views, wanted)
     # Unless it is 0, the background is the largest label.
     background = max(counts, key=counts.__getitem__) if len(counts) > 1 and results[0].all() else 0
     ids = np.array([0, *counts], results[0].dtype)
+    inks = np.array(
+        [colours.get(n) or colour_of(rank, {}) for rank, n in enumerate(ids.tolist())], np.uint8
+    )
     return [
-        [_outlined(_as_colour(v[0], window), v[2 + n][0], v[1][0], ids, background) for v in views]
+        [
+            _outlined(_as_colour(v[0], window), v[2 + n][0], v[1][0], ids, inks, background)
+            for v in views
+        ]
         for n in range(len(results))
     ]
 
@@ -114,10 +143,10 @@ def _upright(
     return turned, spacing[list(order)]
 
 
-def _window(views: list[list[NDArray[Any]]], label: int) -> tuple[float, float]:
+def _window(views: list[list[NDArray[Any]]], wanted: Callable[[Any], Any]) -> tuple[float, float]:
     """The range to show: the slices', narrowed lest an organ be lost between air and bone."""
     shown = np.hstack([channels[:3].reshape(len(channels[:3]), -1) for channels, *_ in views])
-    inside = np.concatenate([labels.ravel() == label for _, _, labels, *_ in views])
+    inside = np.concatenate([wanted(labels.ravel()) for _, _, labels, *_ in views])
     values = shown[np.isfinite(shown)].astype(np.float64)
     low, high = np.percentile(values, (0.5, 99.5))
     dark, bright = (
@@ -141,6 +170,7 @@ def _outlined(
     labels: NDArray[Any],
     strokes: NDArray[np.bool_],
     ids: NDArray[Any],
+    inks: Picture,
     background: int,
 ) -> Picture:
     """Tint the strokes, and line the inside of each label but the background."""
@@ -150,7 +180,7 @@ def _outlined(
     for y, x in ((0, 2), (4, 2), (2, 0), (2, 4)):
         is_rim |= padded[y : y + height, x : x + width] != labels
     is_rim &= (labels != 0) & (labels != background)
-    colours = _COLOURS[(np.searchsorted(ids, labels) - 1) % len(_COLOURS)]
+    colours = inks.take(np.searchsorted(ids, labels), axis=0, mode="clip")
     painted = strokes & (labels != 0)
     picture[painted] = picture[painted] // 4 + colours[painted] // 4 * 3
     picture[is_rim] = colours[is_rim]

@@ -10,7 +10,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from delineo.core.errors import DelineoWarning
-from delineo.runtime.reporting import progress
+from delineo.runtime.reporting import progress, report
+from delineo.runtime.threads import threads
 
 _SECONDS_BETWEEN_LINES = 3
 
@@ -37,11 +38,18 @@ def print_json(facts: Any) -> None:
 
 
 @contextlib.contextmanager
-def warnings_as_lines() -> Iterator[None]:
+def warnings_as_lines(prefix: str = "") -> Iterator[None]:
     logging.getLogger("tifffile").disabled = True  # it would repeat what our errors say
     with warnings.catch_warnings():
         warnings.simplefilter("default", DelineoWarning)
-        warnings.showwarning = lambda message, *_, **__: tell("warning", str(message))
+        warnings.showwarning = lambda message, *_, **__: tell("warning", f"{prefix}{message}")
+        yield
+
+
+@contextlib.contextmanager
+def working(thread_count: int | None) -> Iterator[None]:
+    with showing_progress(), threads(thread_count):
+        report("Reading")
         yield
 
 

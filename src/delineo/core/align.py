@@ -43,8 +43,9 @@ def _by_header(image: Image, name: str, channels: NDArray[Any], own: Geometry) -
     sizes = np.array(channels.shape[1:])
     first = image.to_index(own.origin * scale)
     steps = image.to_index((own.origin + own.steps) * scale) - first
-    # The thickness of a lone slice says nothing about where its pixels are.
-    steps[sizes == 1] /= np.abs(steps[sizes == 1]).max(axis=1, keepdims=True)
+    # A lone slice's thickness and slant do not move its pixels: it takes an axis that is left.
+    left = np.argsort(np.abs(steps[sizes > 1]).sum(axis=0))[: np.count_nonzero(sizes == 1)]
+    steps[sizes == 1] = np.eye(len(sizes))[left]
     axes, corner = np.rint(steps).astype(int), np.rint(first).astype(int)
     error = np.abs(first - corner) + (sizes - 1) @ np.abs(steps - axes)
     is_permutation = np.array_equal(axes @ axes.T, np.eye(len(axes)))

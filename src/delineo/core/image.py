@@ -12,6 +12,9 @@ from delineo.core.errors import InputError
 from delineo.core.geometry import Floats, Geometry
 from delineo.core.results import Segmentation
 
+#: The metadata key of the value by which a file marks pixels with no data.
+NO_DATA = "no_data"
+
 
 class Image:
     """Pixels in (z, y, x) order, with their geometry. `np.asarray` gives the pixels.
@@ -156,6 +159,11 @@ def as_image(image: ArrayLike, channel_axis: int | None = None) -> Image:
     return Image(
         image, spacing=spacing, unit=image.unit, channel_axis=axis, time_axis=image.time_axis
     )
+
+
+def is_series(image: ArrayLike, channel_axis: int | None) -> bool:
+    """Whether it has a time axis that `channel_axis` does not claim."""
+    return isinstance(image, Image) and as_image(image, channel_axis).time_axis is not None
 
 
 def geometry_of(values: ArrayLike) -> Geometry | None:

@@ -14,7 +14,7 @@ from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
 from delineo.core.geometry import Floats, Geometry
 from delineo.core.image import Image, as_image, squeezed
-from delineo.core.labels import LAYERS, labels_on
+from delineo.core.labels import LAYERS, labels_on, single_channel
 from delineo.core.legend import Colour
 from delineo.core.neighbourhood import Region
 from delineo.core.results import Segmentation
@@ -132,9 +132,10 @@ class Labelling:
     @property
     def pixels(self) -> NDArray[Any]:
         """The one id at each pixel."""
-        if len(self.layers) > 1 and _count(self.layers) > np.count_nonzero(~self.mask(0)):
-            raise InputError("some segments overlap: choose others with segments or --segments")
-        return functools.reduce(np.maximum, self.layers)
+        if len(self.layers) == 1:
+            return self.layers[0]
+        legend = {LAYERS: True, "names": self.names}
+        return single_channel("labels", Image(self.layers, channel_axis=0, metadata=legend))
 
     def _id_of(self, label: Label) -> int:
         named = [each for each in self.ids if self.names.get(each) == label]

@@ -22,6 +22,8 @@ _HAIR = 0.02
 
 def labels_on(image: Image, name: str, labels: ArrayLike) -> NDArray[Any]:
     """The ids in `labels` as integers from 0, on the grid of `image`. May be a view."""
+    if isinstance(labels, Image) and labels.time_axis is not None:
+        raise InputError(f"{name} is a time series and the image is not: pick one of its frames")
     ids = single_channel(name, labels)
     if ids.dtype.kind == "f":
         with np.errstate(invalid="ignore"):

@@ -49,13 +49,13 @@ _SHARED = {
 _HEADING = "\n\nParameters\n----------"
 
 
-def with_shared_options(function: F) -> F:
+def with_shared_options(function: F, shared: Mapping[str, str] = _SHARED) -> F:
     """Complete the Parameters section that ends the docstring, or add one."""
     text = inspect.getdoc(function) or ""
     text += "" if _HEADING in text else _HEADING
     for name in inspect.signature(function).parameters:
-        if f"\n{name}\n" not in text and name in _SHARED:
-            text += f"\n{name}\n" + textwrap.indent(textwrap.fill(_SHARED[name], 92), "    ")
+        if f"\n{name}\n" not in text and name in shared:
+            text += f"\n{name}\n" + textwrap.indent(textwrap.fill(shared[name], 92), "    ")
     function.__doc__ = text
     return function
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from delineo.core.checks import real_array, require_memory
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
-from delineo.core.image import Image, as_image, squeezed
+from delineo.core.image import NO_DATA, Image, as_image, squeezed
 from delineo.core.labels import mask_on, values_on
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans
@@ -63,9 +63,12 @@ class Scene:
         shape = squeezed(image.spatial_shape) or (1,)
         channels = channels.reshape(len(channels), *shape)
         valid = None if mask is None else mask_on(image, "mask", mask).reshape(shape)
+        gaps = []
         if missing.any():
-            by_channel = Image(missing, channel_axis=image.channel_axis).channels
-            is_there = ~by_channel.any(axis=0).reshape(shape)
+            gaps.append(Image(missing, channel_axis=image.channel_axis).channels.any(axis=0))
+        if NO_DATA in image.metadata:
+            gaps.append((channels == image.metadata[NO_DATA]).all(axis=0))
+        for is_there in (~gap.reshape(shape) for gap in gaps if gap.any()):
             valid = np.ascontiguousarray(is_there if valid is None else valid & is_there)
         valid, non_finite = _without_non_finite(channels, valid, fate)
         logs = np.log(geometry.spacing)[np.greater(image.spatial_shape, 1) | (shape == (1,))]

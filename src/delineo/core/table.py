@@ -37,6 +37,11 @@ class Table(dict[str, NDArray[Any]]):
         """The figures for the image as a whole. They are worked out when first asked for."""
         return Table(self._overall(), self.unit)
 
+    @property
+    def length(self) -> int:
+        """The number of rows."""
+        return len(next(iter(self.values()), ()))
+
     def rows(self) -> list[dict[str, Any]]:
         """Of plain Python values, with None for NaN."""
         rows = zip(*(column.tolist() for column in self.values()), strict=True)
@@ -46,8 +51,8 @@ class Table(dict[str, NDArray[Any]]):
     def of_frames(cls, tables: Sequence[Self]) -> Self:
         """One below the other, with a column that tells which is which."""
 
-        def stacked(parts: Sequence[Columns]) -> Columns:
-            sizes = [len(next(iter(part.values()))) for part in parts]
+        def stacked(parts: Sequence[Table]) -> Columns:
+            sizes = [part.length for part in parts]
             return {"frame": np.repeat(np.arange(len(parts)), sizes), **joined(parts)}
 
         return cls(stacked(tables), tables[0].unit, lambda: stacked([t.overall for t in tables]))

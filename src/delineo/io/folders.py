@@ -34,13 +34,11 @@ def read(
     ]
     members = slices or (volumes if axes else [])
 
-    dicoms = _dicoms([path for path in files if formats[path] not in SLICE_FORMATS])
-    if not dicoms and not members:
-        dicoms = _dicoms(_tree(folder))
-    if dicoms:
+    others = [path for path in files if formats[path] not in SLICE_FORMATS]
+    if _has_dicom(others if members else [folder]):
         from delineo.io import dicom
 
-        image = dicom.read(dicoms, series)
+        image = dicom.read([folder], series)
         return renamed(image, axes) if axes else image
     if not members:
         if volumes:
@@ -53,19 +51,12 @@ def read(
     return _stack(members, axes or "ZYX", read_file)
 
 
-def _tree(folder: Path) -> list[Path]:
-    paths = sorted(path for path in folder.rglob("*") if path.is_file())
-    return [
-        path for path in paths if all(part[0] != "." for part in path.relative_to(folder).parts)
-    ]
-
-
-def _dicoms(paths: list[Path]) -> list[Path]:
+def _has_dicom(paths: list[Path]) -> bool:
     if not paths:  # pydicom takes long to load
-        return []
+        return False
     from delineo.io import dicom
 
-    return [path for path in paths if path.name.upper() != "DICOMDIR" and dicom.is_dicom(path)]
+    return any(map(dicom.is_dicom, paths))
 
 
 def _check_numbering(paths: list[Path]) -> None:

@@ -12,13 +12,19 @@ from numpy.typing import ArrayLike
 from delineo.core.errors import InputError
 from delineo.core.image import Image, as_image
 from delineo.core.labels import PALETTE_INDICES
+from delineo.core.mesh import Mesh
 from delineo.core.results import Segmentation
+from delineo.core.table import Table
 from delineo.io.axes import arranged, axes_of, checked_axes, renamed
 from delineo.io.files import PathLike, reading, replacing
 from delineo.io.segments import as_labels, chosen_segments
-from delineo.io.suffixes import SLICE_FORMATS, image_suffix, readable_format, writable_format
-
-__all__ = ["SLICE_FORMATS", "image_suffix", "read", "writable_format", "write"]
+from delineo.io.suffixes import (
+    MESH_SUFFIXES,
+    TABLE_SUFFIXES,
+    readable_format,
+    require_suffix,
+    writable_format,
+)
 
 _FORMAT_OF_OPTION = {"dataset": "hdf5", "shape": "raw", "dtype": "raw", "offset": "raw"}
 _HOLD_NO_NAMES = {"jpeg", "mrc", "npy"}
@@ -85,11 +91,12 @@ def read(
 
 def write(
     path: PathLike,
-    image: ArrayLike | Image | Segmentation,
+    image: ArrayLike | Image | Segmentation | Table | Mesh,
     *,
     names: Mapping[int, str] | None = None,
+    source: PathLike | None = None,
 ) -> None:
-    """Write an array, an image or a segmentation in the format that the name ends in.
+    """Write an array, image, segmentation, table or mesh in the format that the name ends in.
 
     An existing file is replaced only once the new one is whole.
 
@@ -97,9 +104,20 @@ def write(
     ----------
     names
         What the labels are called, by id. These add to the image's own names, or replace them.
+    source
+        For a DICOM SEG, the folder of the series that the labels belong to.
     """
+    if isinstance(image, Table | Mesh):
+        if names or source:
+            raise InputError("names and source are for images: name the labels before this step")
+        require_suffix(path, TABLE_SUFFIXES if isinstance(image, Table) else MESH_SUFFIXES)
+        with replacing(path) as draft:
+            _module("tables" if isinstance(image, Table) else "meshes").write(draft, image)
+        return
     name = writable_format(path, labels=isinstance(image, Segmentation) or bool(names))
-    image = as_image(image)
+    if source is not None and name != "dicom":
+        raise InputError(f"source is for a DICOM SEG: leave it out, or end {path} in .dcm")
+    image, options = as_image(image), {"source": source} if name == "dicom" else {}
     metadata = dict(image.metadata)
     if names:
         if name in _HOLD_NO_NAMES:
@@ -108,7 +126,9 @@ def write(
     data = image.data.view(np.uint8) if image.data.dtype == bool else image.data
     data = data.astype(data.dtype.newbyteorder("="), copy=False)
     with replacing(path) as draft:
-        _module(name).write(draft, arranged(data, axes_of(image), image.geometry, metadata))
+        _module(name).write(
+            draft, arranged(data, axes_of(image), image.geometry, metadata), **options
+        )
 
 
 def _module(name: str) -> Any:

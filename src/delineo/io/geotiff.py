@@ -6,8 +6,7 @@ import numpy as np
 import tifffile
 
 from delineo.core.geometry import Geometry
-from delineo.core.image import Image
-from delineo.io.headers import NO_DATA
+from delineo.core.image import NO_DATA, Image
 
 #: The key in `Geometry.reference` of the tags that name the coordinate system, by their codes.
 GEOTIFF = "geotiff"

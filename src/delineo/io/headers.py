@@ -17,8 +17,6 @@ from delineo.io.axes import arranged, axes_of, spatial, without_single
 
 #: Multiplies a world point to turn RAS into LPS, and back.
 RAS_TO_LPS = np.array([-1.0, -1.0, 1.0])
-#: The metadata key of the value by which the file marks pixels with no data.
-NO_DATA = "no_data"
 
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "second"), 1.0),

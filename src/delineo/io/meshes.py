@@ -81,7 +81,8 @@ def _scene(mesh: Mesh) -> tuple[dict[str, Any], list[Any]]:
     scene: dict[str, Any] = {
         key: [] for key in ("nodes", "meshes", "materials", "accessors", "bufferViews")
     }
-    arrays, size = [], 0
+    arrays: list[Any] = []
+    size = 0
 
     def accessor(array: Any, target: int, **facts: Any) -> int:
         nonlocal size

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from delineo.core.errors import InputError
-from delineo.core.image import Image
+from delineo.core.image import NO_DATA, Image
 from delineo.core.labels import LAYERS, merge_layers, single_channel
 from delineo.io.axes import arranged, axes_of
-from delineo.io.headers import NO_DATA
 
 _LEGEND = ("names", "colours", LAYERS)
 _MOST_LISTED = 20

@@ -15,6 +15,7 @@ _WRITERS = {
     ".png": "png",
     **dict.fromkeys((".jpg", ".jpeg"), "jpeg"),
     ".npy": "npy",
+    ".dcm": "dicom",
 }
 _READERS = {
     **_WRITERS,
@@ -23,9 +24,9 @@ _READERS = {
     **dict.fromkeys((".mrcs", ".ccp4", ".st", ".ali"), "mrc"),
     **dict.fromkeys((".hdf", ".he5", ".nxs", ".nx"), "hdf5"),
     ".raw": "raw",
-    ".dcm": "dicom",
 }
 SLICE_FORMATS = {"tiff", "png", "jpeg"}
+TABLE_SUFFIXES, MESH_SUFFIXES = (".csv", ".json"), (".stl", ".ply", ".glb", ".gltf")
 
 
 def image_suffix(path: PathLike) -> str | None:
@@ -48,4 +49,13 @@ def writable_format(path: PathLike, *, labels: bool) -> str:
         raise InputError(f"cannot write {path}: end its name in {', '.join(_WRITERS)}")
     if labels and name == "jpeg":
         raise InputError(f"cannot write {path}: JPEG would alter the labels, so use .png or .tif")
+    if name == "dicom":
+        from delineo.io import dicom  # pydicom takes long to load
+
+        dicom.require_replaceable(Path(path).expanduser())
     return name
+
+
+def require_suffix(path: PathLike, suffixes: tuple[str, ...]) -> None:
+    if Path(path).suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {path}: end its name in {' or '.join(suffixes)}")

@@ -4,10 +4,12 @@ import csv
 import io
 import json
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from delineo.core.table import Table
+from delineo.io.files import reading, replacing
 
 # What a spreadsheet would take for a formula, a number, a date or a truth value.
 _NOT_TEXT = re.compile(
@@ -22,11 +24,28 @@ def write(path: Path, table: Table) -> None:
     if path.suffix.lower() == ".json":
         path.write_text(json.dumps(as_json(table), indent=2, allow_nan=False) + "\n")
         return
-    text, unit = io.StringIO(), table.unit or "pixel"
-    rows = ([*row.values(), unit] for row in table.rows())
-    csv.writer(text).writerows([[*table, "unit"], *(map(_cell, row) for row in rows)])
+    unit = table.unit or "pixel"
+    _write_csv(
+        path, [[*table, "unit"], *(map(_cell, [*row.values(), unit]) for row in table.rows())]
+    )
+
+
+def join_files(path: Path, tables: Mapping[str, Path]) -> None:
+    """Our CSV files as one, with each one's name in the column "input"."""
+    rows = []
+    for name, table in tables.items():
+        with reading(table, "CSV"), table.open(newline="", encoding="utf-8-sig") as file:
+            rows += [{"input": _cell(name), **row} for row in csv.DictReader(file)]
+    heads = list(dict.fromkeys(["input", *(head for row in rows for head in row)]))
+    with replacing(path) as draft:
+        _write_csv(draft, [heads, *(map(row.get, heads) for row in rows)])
+
+
+def _write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(buffer := io.StringIO()).writerows(rows)
     # Excel needs the byte order mark to read UTF-8; plain ASCII is better off without.
-    path.write_bytes(text.getvalue().encode("ascii" if text.getvalue().isascii() else "utf-8-sig"))
+    text = buffer.getvalue()
+    path.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig", "replace"))
 
 
 def as_json(table: Table) -> dict[str, Any]:

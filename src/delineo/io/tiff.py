@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
-from delineo.core.image import Image
+from delineo.core.image import NO_DATA, Image
 from delineo.core.labels import PALETTE_INDICES
 from delineo.io import geotiff, tiff_calibration
 from delineo.io.axes import arranged, axes_of, in_order, renamed, without_single
 from delineo.io.files import DAMAGED, require_room, require_stored
-from delineo.io.headers import NO_DATA, in_three_dimensions, stacked
+from delineo.io.headers import in_three_dimensions, stacked
 from delineo.io.notes import with_note
 from delineo.io.tiff_calibration import Calibration
 

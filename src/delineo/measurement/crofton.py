@@ -20,7 +20,7 @@ class Lines:
 
     def __init__(self, steps: Floats) -> None:
         ndim, spacing = len(steps), np.linalg.norm(steps, axis=1)
-        self.pixel_size = math.sqrt(np.linalg.det(steps @ steps.T))
+        self.pixel_size = abs(float(np.linalg.qr(steps.T, "r").diagonal().prod()))
         ways = np.array(neighbour_offsets(ndim, 3**ndim - 1))
         coarsest = (np.abs(ways) * spacing).max(axis=1, keepdims=True)
         offsets = ways * np.minimum(np.rint(np.round(coarsest / spacing, 4)), _LONGEST).astype(int)
@@ -37,7 +37,7 @@ class Lines:
         if inside is not None:
             ends = (edge_ends(shape, offset) for offset in self.offsets)
             tries = [
-                count and np.count_nonzero(inside[here] & inside[there])
+                count and int(np.count_nonzero(inside[here] & inside[there]))
                 for count, (here, there) in zip(tries, ends, strict=True)
             ]
         return np.asarray(self.weights / (np.maximum(tries, 1) * self.pixel_size))

@@ -50,4 +50,4 @@ def _faces(labels: NDArray[Any]) -> list[list[NDArray[Any]]]:
 
 
 def _at_both_ends(labels: NDArray[Any]) -> list[NDArray[Any]]:
-    return [np.setdiff1d(np.intersect1d(*ends), 0) for ends in _faces(labels)]
+    return [np.setdiff1d(np.intersect1d(first, last), 0) for first, last in _faces(labels)]

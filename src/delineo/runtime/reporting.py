@@ -7,6 +7,7 @@ from contextvars import ContextVar
 Listener = Callable[[str], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
+_curves: ContextVar[dict[str, list[float]] | None] = ContextVar("curves", default=None)
 
 
 @contextlib.contextmanager
@@ -26,3 +27,20 @@ def report(status: str) -> None:
     """Tell the listener, if there is one, what is being done."""
     if listener := _listener.get():
         listener(status)
+
+
+@contextlib.contextmanager
+def convergence() -> Iterator[dict[str, list[float]]]:
+    """Collect, by name, the figures by which the enclosed work judges when to stop."""
+    curves: dict[str, list[float]] = {}
+    token = _curves.set(curves)
+    try:
+        yield curves
+    finally:
+        _curves.reset(token)
+
+
+def record(name: str, value: float) -> None:
+    """Add a point to a curve of `convergence`, if anyone collects them."""
+    if (curves := _curves.get()) is not None:
+        curves.setdefault(name, []).append(float(value))

@@ -14,7 +14,7 @@ from delineo.core.neighbourhood import Region
 from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene, sample
-from delineo.runtime.reporting import report
+from delineo.runtime.reporting import record, report
 from delineo.segmentation.boykov_jolly import boundary_weights, cut_labels, require_few_labels
 from delineo.segmentation.task import Task, Unsigned, result_on, rounder
 
@@ -118,7 +118,9 @@ def _alternate(
         before, owners = owners, cut_labels(draft, _costs(values, models), *weights)[0]
         if draft.inside is not None:
             owners *= draft.inside
-        if converged := bool(np.mean(owners != before) <= _SETTLED):
+        changed = float(np.mean(owners != before))
+        record("Share of the pixels that changed label", changed)
+        if converged := changed <= _SETTLED:
             break
         models = _fit(values, owners, models)
     costs = _costs(scene.values, models)

@@ -1,12 +1,14 @@
 """The list of methods, and the one call that reaches them all."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from delineo.core.checks import one_of
 from delineo.core.errors import InputError
+from delineo.core.image import Image, as_image, is_series
 from delineo.core.options import checked_options
 from delineo.core.results import Segmentation
 from delineo.segmentation.automatic import auto
@@ -25,6 +27,7 @@ from delineo.segmentation.livewire import live_wire
 from delineo.segmentation.multiphase import phases
 from delineo.segmentation.propagation import propagate
 from delineo.segmentation.quadtree import split_merge
+from delineo.segmentation.series import frame_by_frame
 from delineo.segmentation.slices import slice_by_slice
 from delineo.segmentation.textures import Kind, by_texture
 from delineo.segmentation.thresholds import threshold
@@ -82,7 +85,8 @@ def segment(
     Parameters
     ----------
     image
-        An array in (z, y, x) order, or an `Image`.
+        An array in (z, y, x) order, or an `Image`. In a time series, each frame starts from the
+        labels of the last.
     seeds
         Strokes: 0 where unmarked, and elsewhere the id that the result is to have there.
     method
@@ -109,9 +113,20 @@ def segment(
         function = by_texture(function, texture, texture_scale)
     elif texture_scale is not None:
         raise InputError("texture_scale is the size of a texture's window: give texture too")
-    if each_slice is not None:
-        return slice_by_slice(function, image, seeds, each_slice, options)
-    return function(image, seeds, **options)
+
+    def run(image: ArrayLike, seeds: ArrayLike | None, options: dict[str, Any]) -> Segmentation:
+        if each_slice is not None:
+            return slice_by_slice(function, image, seeds, each_slice, dict(options))
+        return function(image, seeds, **options)
+
+    if is_series(image, options.get("channel_axis")):
+        result = frame_by_frame(run, image, seeds, options)
+    else:
+        result = run(image, seeds, options)
+    if isinstance(seeds, Image | Segmentation):
+        legend = as_image(seeds).metadata
+        return replace(result, names=legend.get("names", {}), colours=legend.get("colours", {}))
+    return result
 
 
 def resolve(method: str, options: dict[str, Any]) -> tuple[Method, dict[str, Any]]:

@@ -11,7 +11,7 @@ from delineo.core.scene import Field, Mask, Scene, sample
 from delineo.ops.layout import Layout
 from delineo.ops.ordering import grouped
 from delineo.ops.supervoxels import supervoxels
-from delineo.runtime.reporting import report
+from delineo.runtime.reporting import record, report
 from delineo.terms.class_search import fit_any_number, fit_levels
 from delineo.terms.levels import Levels, Samples
 from delineo.terms.partial_volume import class_costs, edge_width, steepness
@@ -97,7 +97,9 @@ class Phases:
             weights[own] = steep[own] <= np.quantile(steep[own], _PURE)
         samples = self._samples()._replace(weights=weights / weights.sum())
         self._adopt(before.given(samples, members, len(before.shading)))
-        return float((self._likeliest != likeliest).mean())
+        changed = float((self._likeliest != likeliest).mean())
+        record("Share of the pixels that changed class", changed)
+        return changed
 
     def _adopt(self, levels: Levels) -> None:
         self.levels = levels

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple, Protocol
 
-from delineo.runtime.reporting import report
+from delineo.runtime.reporting import record, report
 
 #: The share of each change that is made once more. It converges for any share below 1.
 BEYOND = 0.9
@@ -43,6 +43,7 @@ def converge(run: Run, tolerance: float, iterations: int, is_warm: bool = False)
         done += count
         energy, gap = run.measure()
         gap = max(gap, 0) if math.isfinite(energy + gap) else math.inf
+        record("Duality gap, as a share of the energy", gap / (abs(energy) or 1))
         enough = tolerance * max(abs(energy), run.trifle)
         is_close = bool(gap <= enough < math.inf) or (run.is_positive and energy == 0)
         if is_close or done == iterations:

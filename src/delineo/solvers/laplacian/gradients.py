@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from delineo.runtime.jit import kernel, pointwise
-from delineo.runtime.reporting import report
+from delineo.runtime.reporting import record, report
 from delineo.runtime.threads import parallel_map, spans
 from delineo.solvers.laplacian.networks import Doubles, Floats
 
@@ -57,6 +57,7 @@ def conjugate_gradients(
         system.precondition(residual, hint, scratch)
         overlap, size = vectors.products(hint, image)
         error = max(_PER_HINT * size, _PER_STEP * moved)
+        record("Estimated error of a probability", error)
         if converged := error <= tolerance:
             break
         report(f"Solving: the error is about {error:.0e}")

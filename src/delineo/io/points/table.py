@@ -10,9 +10,9 @@ from delineo.core.geometry import Floats
 from delineo.core.image import Image
 from delineo.core.legend import Colour
 from delineo.core.lengths import METRES, conversion
-from delineo.io.points_clicks import Clicks, volume_shape
-from delineo.io.points_heads import Heads
-from delineo.io.points_sheet import Numbers, Sheet
+from delineo.io.points.clicks import Clicks, volume_shape
+from delineo.io.points.heads import Heads
+from delineo.io.points.sheet import Numbers, Sheet
 
 _LABEL_HEADS = ("label", "class", "category", "group", "segment", "structure", "object", "name")
 _MOST_GROUPS = 64  # a column with more values than this is a measurement

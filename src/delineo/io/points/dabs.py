@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from delineo.core.geometry import Floats
 from delineo.core.image import Image
 from delineo.io.files import require_room
-from delineo.io.points_clicks import volume_shape
+from delineo.io.points.clicks import volume_shape
 from delineo.runtime.reporting import report
 
 _RADIUS = 1.5  # in pixels of mean size; wider dabs segment no better
@@ -65,6 +64,8 @@ class _Likeness:
     def __init__(
         self, image: Image, pixels: NDArray[np.intp], ids: NDArray[Any], spacing: Floats
     ) -> None:
+        from scipy.spatial import KDTree  # slow to import
+
         axis = image.channel_axis
         values = image.data[..., np.newaxis] if axis is None else np.moveaxis(image.data, axis, -1)
         self._values = values.reshape(-1, *volume_shape(image), values.shape[-1])

@@ -10,11 +10,11 @@ from delineo.core.errors import InputError
 from delineo.core.geometry import Floats
 from delineo.core.image import Image
 from delineo.core.lengths import conversion
-from delineo.io import points_markups as slicer
-from delineo.io.points_clicks import Clicks, indices_of, nearest, volume_shape
-from delineo.io.points_heads import FCSV_HEADER, PIXELS, SYSTEMS, Heads
-from delineo.io.points_sheet import Sheet
-from delineo.io.points_table import Table
+from delineo.io.points import markups as slicer
+from delineo.io.points.clicks import Clicks, indices_of, nearest, volume_shape
+from delineo.io.points.heads import FCSV_HEADER, PIXELS, SYSTEMS, Heads
+from delineo.io.points.sheet import Sheet
+from delineo.io.points.table import Table
 
 _FCSV_STATUS = 14  # a column with no head, where 2 means that the point is defined
 _FIJI_SUMMARY = ("Mean", "SD", "Min", "Max")

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delineo.core.errors import InputError
-from delineo.io.points_clicks import Clicks
+from delineo.io.points.clicks import Clicks
 
 _LARGEST_ID = 2**32 - 1
 

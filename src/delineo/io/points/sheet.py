@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from delineo.core.errors import InputError
 from delineo.core.lengths import METRES, standard_unit
-from delineo.io.points_clicks import MOST_POINTS, require_count
+from delineo.io.points.clicks import MOST_POINTS, require_count
 
 _DELIMITERS = "\t;,| "
 _MOST_TITLE_LINES = 200

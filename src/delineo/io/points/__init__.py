@@ -4,7 +4,6 @@ import math
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,11 +12,11 @@ from delineo.core.errors import InputError
 from delineo.core.image import Image, as_image
 from delineo.io.files import PathLike, reading
 from delineo.io.formats import read
-from delineo.io.points_clicks import Clicks
-from delineo.io.points_dabs import paint
-from delineo.io.points_dialects import read_table
-from delineo.io.points_labels import numbered
-from delineo.io.points_markups import read_markups
+from delineo.io.points.clicks import Clicks
+from delineo.io.points.dabs import paint
+from delineo.io.points.dialects import read_table
+from delineo.io.points.labels import numbered
+from delineo.io.points.markups import read_markups
 
 _READERS = {".json": read_markups, **dict.fromkeys((".csv", ".tsv", ".txt", ".fcsv"), read_table)}
 _MOST_BYTES = 250_000_000
@@ -59,6 +58,8 @@ def read_seeds(path: PathLike, image: ArrayLike | Image, *, radius: float | None
 
 
 def _text(file: Path) -> str:
+    import charset_normalizer  # slow to import
+
     if file.stat().st_size > _MOST_BYTES:
         raise InputError(f"it is over {_MOST_BYTES // 10**6} MB: save the points as a label image")
     # With a sample of one byte the first encoding that fits is taken, and not the one whose text

@@ -12,7 +12,7 @@ from delineo.core.image import Image
 from delineo.core.legend import Colour
 from delineo.core.lengths import METRES, conversion, standard_unit
 from delineo.io.headers import RAS_TO_LPS
-from delineo.io.points_clicks import Clicks, indices_of, require_count
+from delineo.io.points.clicks import Clicks, indices_of, require_count
 
 REMEDY = "check that it was placed on this image, and in this coordinate system"
 
