@@ -2,7 +2,10 @@
 
 import ctypes
 import gc
+import os
 import statistics
+import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +34,14 @@ def measure(call, repeats=3):
         result = call()
         runs.append(Run(result, time.perf_counter() - start, _status("VmHWM") - before))
     return Run(result, min(run.seconds for run in runs), max(run.peak_bytes for run in runs))
+
+
+def command(folder, *arguments, **environment):
+    """The seconds that `delineo` takes in a process of its own."""
+    start = time.perf_counter()
+    line = [sys.executable, "-m", "delineo", *arguments]
+    subprocess.run(line, cwd=folder, env=os.environ | environment, check=True, capture_output=True)
+    return time.perf_counter() - start
 
 
 def race(title, cases, ours, peers):

@@ -1,10 +1,13 @@
 """Measuring, splitting and meshing beside scikit-image, SimpleITK and PoreSpy."""
 
+import tempfile
+
 import numpy as np
 
 import delineo as dl
+from benchmarks import problems
 from benchmarks.grains import packed_spheres
-from benchmarks.harness import DATA, heading, measure, row
+from benchmarks.harness import DATA, command, heading, measure, row
 
 # Those of our columns that it has. It has no surface area, and no contacts.
 _PROPERTIES = (
@@ -72,3 +75,29 @@ def splitting():
         row(name, count, own.result.labels.max(), snow.result.regions.max(), f"{own.seconds:.2f}",
             round(own.peak_bytes / mask.size), f"{snow.seconds:.1f}",
             f"{snow.seconds / own.seconds:.1f}")  # fmt: skip
+
+
+def commands():
+    heading("From Python and the command line", "input", "step", "Python, s", "bytes a voxel",
+            "command line, s")  # fmt: skip
+    for side in (128, 384):
+        pores = dl.segment(problems.cube("bone", side), classes=2).labels == 1
+        objects = dl.split(pores)
+        steps = {
+            "split pores.tif -o out.tif": lambda pores=pores: dl.split(pores),
+            "measure objects.tif -o out.csv": lambda a=objects: dl.measure(a).overall,
+            "measure objects.tif --report out.html": None,
+            "mesh pores.tif -o out.stl": lambda pores=pores: dl.mesh(pores),
+            "score objects.tif truth.tif": lambda a=objects: dl.score(a, np.roll(a, 1, 0)).overall,
+        }
+        with tempfile.TemporaryDirectory() as folder:
+            files = {"pores": pores, "objects": objects, "truth": np.roll(objects, 1, 0)}
+            for name, labels in files.items():
+                dl.write(f"{folder}/{name}.tif", labels)
+            for line, call in steps.items():
+                seconds = min(command(folder, *line.split()) for _ in range(2))
+                run = call and measure(call)
+                own = (f"{run.seconds:.2f}", round(run.peak_bytes / side**3)) if run else ("", "")
+                step = "report" if "--report" in line else line.split()[0]
+                name = f"bone, {side}³, {len(objects.counts):,} objects"
+                row(name, step, *own, f"{seconds:.2f}")

@@ -1,17 +1,13 @@
 """Segmentation from strokes, with the defaults: how fast, and how soon it starts."""
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 
 import numpy as np
 from scipy import ndimage
 
 import delineo as dl
 from benchmarks import problems
-from benchmarks.harness import heading, measure, row
+from benchmarks.harness import command, heading, measure, row
 from benchmarks.strokes import thin_strokes
 
 
@@ -27,7 +23,7 @@ def end_to_end():
             dl.write(f"{folder}/seeds.tif", seeds)
             dl.segment(volume[:64, :64, :64], seeds[:64, :64, :64])
             run = measure(lambda volume=volume, seeds=seeds: dl.segment(volume, seeds))
-            seconds = _command(folder, "segment", "scan.tif", "--seeds", "seeds.tif", "-o", "o.tif")
+            seconds = command(folder, "segment", "scan.tif", "--seeds", "seeds.tif", "-o", "o.tif")
             row(f"fibres, {side}³", f"{run.seconds:.2f}", round(run.peak_bytes / side**3),
                 f"{seconds:.2f}")  # fmt: skip
 
@@ -36,13 +32,4 @@ def start_up():
     heading("Start-up", "command", "s")
     with tempfile.TemporaryDirectory() as folder:
         for name in ("--help", "demo, compiling included", "demo"):
-            row(name, f"{_command(folder, name.split(',')[0], NUMBA_CACHE_DIR=folder):.2f}")
-
-
-def _command(folder, *arguments, **environment):
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "delineo", *arguments]
-    subprocess.run(
-        command, cwd=folder, env=os.environ | environment, check=True, capture_output=True
-    )
-    return time.perf_counter() - start
+            row(name, f"{command(folder, name.split(',')[0], NUMBA_CACHE_DIR=folder):.2f}")

@@ -30,6 +30,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
 )  # fmt: skip
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)
+app.command(segment.copy_samples, name="samples", sort_key=len(_COMMANDS))
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

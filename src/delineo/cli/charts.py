@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from delineo.core.legend import Colour
 
-_WIDTH, _HEIGHT, _LEFT, _BELOW, _MARGIN = 520, 260, 56, 44, 14
+_WIDTH, _HEIGHT, _LEFT, _BELOW, _MARGIN = 520, 260, 66, 44, 14
 _BINS, _MOST_POINTS = 64, 2000
 _INK = (60, 90, 130)
 
@@ -35,7 +35,7 @@ def histogram(title: str, groups: Sequence[tuple[NDArray[Any], Colour]], counted
         f'<polygon points="{plot.points(xs, [0, *np.repeat(top, 2), 0])}" fill="rgb{colour}"/>'
         for top, (_, colour) in zip(tops[::-1], groups[::-1], strict=True)
     ]
-    return plot.drawn(shapes, title, counted, "{:.4g}")
+    return plot.drawn(shapes, title, counted, "{:,.0f}")
 
 
 def curve(title: str, values: Sequence[float]) -> str:

@@ -67,7 +67,7 @@ def split(
         if table:
             write(table, measured)
         if report:
-            write_report(report, objects, measured)
+            write_report(report, objects, measured, source=mask)
         used = next(Labelling.frames("labels", mask)).objects(options.get("label"))
     sizes, seconds = objects.counts.values(), round(time.perf_counter() - start, 3)
     facts = {"objects": len(sizes), "specks": sum(each < _SPECK for each in sizes), "labels": used}

@@ -23,7 +23,7 @@ from delineo.core.scene import sample
 from delineo.core.table import Table
 from delineo.io.files import replacing
 
-_MOST_ROWS = 500
+_MOST_ROWS, _MOST_COLUMNS = 500, 6
 _GREY, _BLUE = (190, 190, 190), (86, 180, 233)
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 _STYLE = """
@@ -51,9 +51,12 @@ def write_report(
     image: Image | None = None,
     seeds: Image | None = None,
     curves: Mapping[str, Sequence[float]] | None = None,
+    source: Image | None = None,
     **grid: Any,
 ) -> None:
-    """`grid` is any spacing and unit that the user gave."""
+    """`source` is what the command read, if that is neither the image nor the labels. `grid` is any
+    spacing and unit that the user gave.
+    """
     frames = list(Labelling.frames("labels", labels, image, **grid))
     first = frames[0]
     colours = palette(first)
@@ -71,7 +74,7 @@ def write_report(
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
         '<meta name="viewport" content="width=device-width"><title>Delineo report</title>'
         f"<style>{_STYLE}</style></head>\n<body><h1>Delineo report</h1>\n"
-        f"{_facts(_overview(frames, labels if image is None else image))}\n{body}</body></html>\n"
+        f"{_facts(_overview(frames, source or image or labels))}\n{body}</body></html>\n"
     )
     with replacing(path) as draft:
         draft.write_text(page, "utf-8", "replace")
@@ -146,19 +149,20 @@ def _sizes(table: Table) -> str:
 
 def _table(table: Table) -> str:
     heads, *rows = cells(table, _MOST_ROWS)
+    left_out = table.length - len(rows)
+    if table.length <= _MOST_COLUMNS < len(heads) // 2:  # then it reads better downwards
+        heads, *rows = map(list, zip(heads, *rows, strict=True))
 
     def line(tag: str, texts: list[str]) -> str:
         return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts) + "</tr>\n"
 
     lines = line("th", heads) + "".join(line("td", row) for row in rows)
     rest = f"The first {_MOST_ROWS} of {table.length:,} rows. A CSV or JSON table holds them all."
-    return f'<div class="scroll"><table>{lines}</table></div>' + _note(rest) * (
-        table.length > len(rows)
-    )
+    return f'<div class="scroll"><table>{lines}</table></div>' + _note(rest) * (left_out > 0)
 
 
 def _convergence(labels: Image | Segmentation, curves: Mapping[str, Sequence[float]]) -> str:
-    if not isinstance(labels, Segmentation):
+    if not isinstance(labels, Segmentation) or labels.method == "split":
         return ""
     names = ("method", "converged", "energy", "bound", "gap")
     facts = _facts({name.capitalize(): getattr(labels, name) for name in names})

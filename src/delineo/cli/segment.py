@@ -1,4 +1,4 @@
-"""The commands that segment: `segment` and `demo`."""
+"""The commands that segment, `segment` and `demo`; and `samples`."""
 
 import dataclasses
 import time
@@ -13,7 +13,7 @@ from delineo.cli.preview import draw_preview
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.report import write_report
 from delineo.cli.summary import print_summary
-from delineo.cli.terminal import working
+from delineo.cli.terminal import printable, working
 from delineo.core.errors import InputError
 from delineo.core.image import Image, as_image
 from delineo.core.labelling import Labelling
@@ -120,3 +120,15 @@ def demo(*, output: Output[Path] = Path("delineo-demo"), json: bool = False) -> 
         preview=output / "brain_preview.png",
         json=json,
     )
+
+
+def copy_samples(*, output: Output[Path] = Path("delineo-samples")) -> None:
+    """Write the scans that the tutorials use.
+
+    Parameters
+    ----------
+    output
+        The folder for them.
+    """
+    for path in samples.copy_all(output):
+        print(printable(f"wrote {path}"))

@@ -1,4 +1,4 @@
-"""A small real scan that ships with the package. NOTICE, beside this file, gives its credit."""
+"""Small real scans that ship with the package. NOTICE, beside this file, gives their credit."""
 
 import tempfile
 from importlib import resources
@@ -17,13 +17,34 @@ def brain() -> tuple[Image, Image]:
         return read(scan), read(strokes)
 
 
+def cement() -> Image:
+    """A micro-CT of cement with dark, round pores. Its voxel size is not recorded."""
+    with tempfile.TemporaryDirectory() as folder:
+        return read(_copy("cement.tif", Path(folder)))
+
+
 def copy_brain(folder: Path) -> tuple[Path, Path]:
     """Put the files of `brain` in `folder`, and return their paths."""
-    paths = folder / "brain.nii.gz", folder / "brain_strokes.nii.gz"
-    for path in paths:
-        content = (resources.files(__name__) / path.name).read_bytes()
-        if path.is_file() and path.read_bytes() != content:
-            raise InputError(f"{path} is not the sample as shipped: move it, or choose a folder")
-        with replacing(path) as draft:
-            draft.write_bytes(content)
-    return paths
+    return _copy("brain.nii.gz", folder), _copy("brain_strokes.nii.gz", folder)
+
+
+def copy_all(folder: Path) -> list[Path]:
+    """Put the tutorials' files in `folder`. The brain is there as a DICOM series too."""
+    from delineo.samples.series import as_dicom  # pydicom takes long to load
+
+    paths = [_copy("cement.tif", folder), *copy_brain(folder), _copy("ventricles.csv", folder)]
+    for name, content in as_dicom(brain()[0]):
+        _put(folder / "brain_dicom" / name, content)
+    return [*paths, folder / "brain_dicom"]
+
+
+def _copy(name: str, folder: Path) -> Path:
+    return _put(folder / name, (resources.files(__name__) / name).read_bytes())
+
+
+def _put(path: Path, content: bytes) -> Path:
+    if path.is_file() and path.read_bytes() != content:
+        raise InputError(f"{path} is not the sample as shipped: move it, or choose a folder")
+    with replacing(path) as draft:
+        draft.write_bytes(content)
+    return path

@@ -1,0 +1,34 @@
+import doctest
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import trimesh
+
+import delineo as dl
+from delineo.cli.app import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_example_runs(capsys):
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", readme, re.DOTALL)[1], {})
+    assert 400 < float(capsys.readouterr().out.split()[0]) < 500
+    assert dl.read("mask.nii.gz").shape == dl.samples.brain()[0].shape
+
+
+@pytest.mark.parametrize("page", ["microct.md", "organ.md"])
+def test_a_tutorials_commands_print_what_it_says(page, capsys):
+    blocks = re.findall(
+        r"```console\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL
+    )
+    steps = re.findall(r"^\$ delineo (.*)\n((?:[^$].*\n|\n)*)", "".join(blocks), re.MULTILINE)
+    assert len(steps) >= 6
+    for line, expected in steps:
+        assert main(shlex.split(line)) == 0, line
+        out, flags = capsys.readouterr().out, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+        assert doctest.OutputChecker().check_output(expected or "...", out, flags), out
+    (mesh,) = [*Path().glob("*.ply"), *Path().glob("*.stl")]
+    assert trimesh.load(mesh).is_volume
