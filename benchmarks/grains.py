@@ -42,3 +42,10 @@ def painted(shape, centres, radii, spacing):
         ids[box][power < powers[box]] = label
         powers[box] = np.minimum(powers[box], power)
     return ids
+
+
+def ball(radius, spacing, rng=0):
+    """A mask with a margin, centred at random within a pixel."""
+    sizes = (2 * radius / np.array(spacing)).astype(int) + 5
+    centre = (sizes / 2 - np.random.default_rng(rng).random(len(sizes))) * spacing
+    return painted(sizes, [centre], [radius], spacing) > 0

@@ -7,19 +7,10 @@ import pytest
 
 import delineo as dl
 from benchmarks.strokes import dice
-from delineo.cli.app import main
 from tests.io.test_round_trips import OBLIQUE
 from tests.segmentation.test_pitfalls import noisy_ball
 
 SEGMENT = "segment scan.nii.gz --seeds strokes.nii.gz"
-
-
-@pytest.fixture
-def run(capsys):
-    def run(line, *more):
-        return main([*line.split(), *more]), *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import doctest
 import re
 import shlex
 from pathlib import Path
@@ -10,6 +9,12 @@ import delineo as dl
 from delineo.cli.app import main
 
 ROOT = Path(__file__).parents[1]
+
+
+def words(line):
+    """Numbers may differ a little from one processor to another. "..." stands for the rest."""
+    found = re.findall(r"[\d.]*\d|[A-Za-z_]+", line.replace(",", "").removesuffix("..."))
+    return [word if word[0].isalpha() else float(word) for word in found]
 
 
 def test_the_example_runs(capsys):
@@ -28,7 +33,8 @@ def test_a_tutorials_commands_print_what_it_says(page, capsys):
     assert len(steps) >= 6
     for line, expected in steps:
         assert main(shlex.split(line)) == 0, line
-        out, flags = capsys.readouterr().out, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
-        assert doctest.OutputChecker().check_output(expected or "...", out, flags), out
+        printed = [words(each) for each in capsys.readouterr().out.splitlines()]
+        for shown in map(words, expected.splitlines()):
+            assert pytest.approx(shown, rel=0.02) in [each[: len(shown)] for each in printed]
     (mesh,) = [*Path().glob("*.ply"), *Path().glob("*.stl")]
     assert trimesh.load(mesh).is_volume

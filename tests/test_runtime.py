@@ -35,6 +35,7 @@ def python(*arguments, **environment):
         ["methods"],
         ["minimize", "--help"],
         ["denoise", "--help"],
+        ["measure", "--help"],
     ],
 )
 def test_help_imports_neither_numba_nor_scipy(arguments):
@@ -143,6 +144,9 @@ def test_kernels_stay_in_bounds():
         "convex/test_variation.py::test_the_solution_comes_with_its_proof",
         "convex/test_variation.py::test_tiles_give_the_numbers_of_plain_passes",
         "segmentation/test_continuous.py::test_edges_alone_close_a_broken_ring",
+        "measurement/test_measure.py::test_against_brute_force",
+        "measurement/test_split.py::test_distances_against_scipy",
+        "measurement/test_mesh.py::test_any_mask_is_watertight_and_keeps_its_volume",
         "segmentation/test_phases.py::test_slabs_leave_no_seams",
         *(f"segmentation/test_{name}.py" for name in ("pitfalls", "family", "session")),
     )

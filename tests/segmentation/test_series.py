@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+import delineo as dl
+
+
+def two_discs(step, count=8, noise=0.2):
+    """They look alike and pass each other, while one grows and all fades."""
+    y, x = np.indices((100, 140))
+    truth = np.array([
+        1 + (np.hypot(y - 28, x - 20 - step * t) < 12 + t / 2)
+        + 2 * (np.hypot(y - 75, x - 120 + step * t) < 12)
+        for t in range(count)
+    ])  # fmt: skip
+    film = (truth > 1) + noise * np.random.default_rng(0).normal(size=truth.shape)
+    film *= np.linspace(1, 0.5, count)[:, None, None]
+    return dl.Image(film, time_axis=0, spacing=2, unit="um"), truth
+
+
+def strokes(truth):
+    seeds = np.zeros_like(truth)
+    seeds[[28, 52, 75]] = truth[[28, 52, 75]]
+    return seeds
+
+
+@pytest.mark.parametrize("method", ["auto", "graph-cut", "random-walker"])
+@pytest.mark.parametrize("step", [2, 13])
+def test_objects_are_followed(method, step):
+    film, truth = two_discs(step)
+    result = dl.segment(film, strokes(truth[0]), method=method)
+    assert dl.score(result, dl.Image(truth, time_axis=0))["dice"].min() > 0.95
+    assert (result.geometry.spacing, result.method) == ((2, 2), method)
+
+
+def test_any_frame_may_be_painted_and_later_strokes_overrule():
+    film, truth = two_discs(4)
+    seeds = np.zeros_like(truth)
+    seeds[3] = strokes(truth[3])
+    seeds[6] = 9 * (truth[6] == 3)
+    expected = np.where((truth == 3) & (np.arange(8) >= 6)[:, None, None], 9, truth)
+    assert np.mean(dl.segment(film, seeds).labels == expected, axis=(1, 2)).min() > 0.99
+
+
+def test_a_box_is_carried_on():
+    film, truth = two_discs(6, noise=0.1)
+    film.data[truth == 3] = 0
+    assert np.mean(dl.segment(film, box=(10, 2, 46, 40)).labels == (truth == 2)) > 0.995
+
+
+def test_classes_masks_and_denoising_go_frame_by_frame():
+    film, truth = two_discs(6, 3)
+    mask = truth != 3
+    result, clean = dl.segment(film, classes=2, mask=mask), dl.denoise(film)
+    for index, frame in enumerate(film.frames):
+        np.testing.assert_array_equal(
+            result.labels[index], dl.segment(frame, classes=2, mask=mask[index])
+        )
+        np.testing.assert_array_equal(clean.frames[index], dl.denoise(frame))
+    assert dl.segment(film, classes=2, channel_axis=0).labels.shape == truth.shape[1:]
+
+
+def test_what_cannot_go_with_a_series():
+    film, truth = two_discs(1, 3)
+    for call, cause in [
+        (lambda: dl.segment(film, truth[:2]), "2 frames"),
+        (lambda: dl.segment(film, probabilities=truth[0] > 1), "one frame"),
+        (lambda: dl.segment(film.frames[0], dl.Image(truth, time_axis=0)), "time series"),
+        (lambda: dl.Session(film), "time series"),
+    ]:
+        with pytest.raises(dl.InputError, match=cause):
+            call()
