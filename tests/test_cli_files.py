@@ -158,9 +158,27 @@ def test_a_batch_loses_nothing(run, grains):
     dl.write("other/a.tif", grains)
     assert statuses(run, line) == (0, ["skipped"])
     assert "has changed" in run(f"{line} --high 2")[2]
-    assert "another input" in run(line.replace("a.tif", "other/a.tif"))[2]
+    assert "no batch made it" in run(line.replace("a.tif", "other/a.tif"))[2]
+    assert "no batch made it" in run(f"segment a.tif {THRESHOLD} -o other")[2]
     assert "is an input" in run(f"segment a.tif b.nii.gz {THRESHOLD} -o .")[2]
     assert (dl.read("out/a.tif").shape, dl.read("a.tif").data.dtype) == ((3, 3), np.float32)
+
+
+def test_the_joined_table_grows_and_keeps_edits(run, grains):
+    assert run("measure a.tif -o out")[0] == run("measure b.nii.gz -o out")[0] == 0
+    joined = Path("out/_all.csv")
+    assert [row[0] for row in joined.read_text().splitlines()[1:]] == ["a", "b"]
+    joined.write_text("edited")
+    assert "not joined" in run("measure truth.tif -o out")[2]
+    assert joined.read_text() == "edited"
+
+
+def test_converting_tells_what_it_cannot_keep(run, data):
+    assert (
+        "coordinate system"
+        in run("convert -o a.nrrd", str(data / "formats/tiff/OSBS_029_geo.tif"))[2]
+    )
+    assert "--labels" in run("convert -o b.nrrd", str(data / "formats/png/124084_palette.png"))[2]
 
 
 def test_names_in_a_batch(run, grains):

@@ -35,6 +35,7 @@ def test_a_tutorials_commands_print_what_it_says(page, capsys):
         assert main(shlex.split(line)) == 0, line
         printed = [words(each) for each in capsys.readouterr().out.splitlines()]
         for shown in map(words, expected.splitlines()):
-            assert pytest.approx(shown, rel=0.02) in [each[: len(shown)] for each in printed]
+            close = [each if isinstance(each, str) else pytest.approx(each, 0.02) for each in shown]
+            assert close in [each[: len(shown)] for each in printed]
     (mesh,) = [*Path().glob("*.ply"), *Path().glob("*.stl")]
     assert trimesh.load(mesh).is_volume

@@ -162,6 +162,7 @@ def assert_in_place(path, scan, labels):
     ],
     ids=["oblique", "tilted", "reversed", "enhanced", "uneven", "anonymised"],
 )
+@pytest.mark.filterwarnings("ignore:.*sheared grid")
 def test_a_written_seg_lands_in_place(source):
     sources = {each.SOPInstanceUID: each for each in save_scan(**source)}
     scan = dl.read("series")
@@ -232,7 +233,8 @@ def test_few_and_many_labels(ids):
         labels[2, 1, :2] = 4, 9
     elif ids == "many":
         labels.flat = np.arange(labels.size) // 3 * 70_000
-    dl.write("seg.dcm", labels, source="series")
+    with pytest.warns(dl.DelineoWarning, match="sheared grid"):
+        dl.write("seg.dcm", labels, source="series")
     assert_in_place("seg.dcm", dl.read("series"), labels)
     np.testing.assert_array_equal(read_over_scan(), labels)
 

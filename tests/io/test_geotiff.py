@@ -109,5 +109,37 @@ def test_a_folder_of_dates():
 
 def test_nifti_keeps_the_digits_of_map_coordinates():
     save("a.tif", ramp()[:1])
-    dl.write("a.nii", dl.read("a.tif"))
+    with pytest.warns(dl.DelineoWarning, match="NIfTI-2"):
+        dl.write("a.nii", dl.read("a.tif"))
     np.testing.assert_allclose(-nibabel.load("a.nii").affine[:2, 3], NORTH_UP @ (0.5, 0.5), 1e-12)
+
+
+@pytest.mark.parametrize("kind", ["mask", "alpha", "no-data"])
+def test_an_empty_collar_is_left_out_also_after_converting(kind):
+    bands = np.full((3 + (kind == "alpha"), 20, 30), 50, np.uint8)
+    bands[:3, 5:10, 15:20], bands[:, :, :8] = 200, 0
+    options = {"mask": {}, "alpha": {"alpha": "YES"}, "no-data": {"nodata": 0}}[kind]
+    place = {"crs": "EPSG:32617", "transform": rasterio.Affine(2, 0, 4e5, 0, -2, 3e6)}
+    with rasterio.open(
+        "a.tif",
+        "w",
+        "GTiff",
+        30,
+        20,
+        len(bands),
+        dtype="uint8",
+        photometric="RGB",
+        **place,
+        **options,
+    ) as file:
+        file.write(bands)
+        if kind == "mask":
+            file.write_mask(bands[0] > 0)
+    copies = ["b.tif", "b.nrrd"][: 1 + (kind == "no-data")]
+    for name in copies:
+        dl.write(name, dl.read("a.tif"))
+    for name in ["a.tif", *copies]:
+        labels = dl.segment(dl.read(name), method="k-means", classes=2).labels
+        np.testing.assert_array_equal(labels, np.digitize(bands[0], (1, 100)))
+    with rasterio.open("b.tif") as file:
+        np.testing.assert_array_equal(file.dataset_mask() > 0, bands[0] > 0)

@@ -3,6 +3,7 @@ import json
 import h5py
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 import delineo as dl
 from tests.io.test_round_trips import OBLIQUE, ramp
@@ -59,3 +60,17 @@ def test_a_virtual_dataset_needs_its_sources():
         dl.read("a.h5")
     dl.write("b.h5", ramp())
     np.testing.assert_array_equal(dl.read("a.h5").data, ramp())
+
+
+def test_itks_layout_and_a_photograph():
+    theirs = sitk.GetImageFromArray(np.arange(210, dtype=np.int16).reshape(5, 6, 7))
+    theirs.SetSpacing((0.5, 1, 2))
+    theirs.SetOrigin((4, 5, 6))
+    theirs.SetDirection((0, 0, 1, 1, 0, 0, 0, 1, 0))
+    sitk.WriteImage(theirs, "a.h5")
+    assert dl.read("a.h5").to_world([1, 2, 3]) == pytest.approx(
+        theirs.TransformIndexToPhysicalPoint((3, 2, 1))
+    )
+    with h5py.File("b.h5", "w") as file:
+        file["photo"] = np.zeros((20, 30, 3), np.uint8)
+    assert dl.read("b.h5").channel_axis == 2

@@ -62,14 +62,14 @@ def test_a_series_from_simpleitk(name):
 
 
 @pytest.mark.parametrize(("unit", "interval"), [("msec", 0.04), ("hz", None), ("unknown", None)])
-def test_the_fourth_axis_of_nifti_is_time_if_its_unit_is(unit, interval):
+def test_the_fourth_axis_of_nifti_is_time_unless_its_unit_is_another(unit, interval):
     file = nibabel.Nifti1Image(SERIES.T, np.diag([1, 2, 3, 1]))
     file.header.set_xyzt_units("mm", unit)
     file.header["pixdim"][4] = 40
     nibabel.save(file, "a.nii")
     image = dl.read("a.nii")
     assert image.geometry.interval == interval
-    assert (image.time_axis, image.channel_axis) == ((0, None) if interval else (None, 0))
+    assert (image.time_axis, image.channel_axis) == ((0, None) if unit != "hz" else (None, 0))
     for axes in ("TZYX", "czyx"):
         other = dl.read("a.nii", axes=axes)
         assert (other.time_axis == 0) == (axes == "TZYX")

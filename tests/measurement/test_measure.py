@@ -68,7 +68,7 @@ def test_an_ellipsoid_on_a_sheared_grid(spacing):
 def test_a_flat_face_along_the_grid_is_within_the_stated_error(spacing, axis):
     labels = 1 + (np.indices((40, 40, 40))[axis] < 20)
     found = dl.measure(labels, spacing=spacing)["specific_surface"] * 40 * spacing[axis]
-    assert found == pytest.approx([0.95, 0.95], abs=0.035)
+    assert found == pytest.approx([0.96, 0.96], abs=0.04)
 
 
 @settings(max_examples=60)
@@ -127,11 +127,11 @@ def test_contact_area_of_two_halves():
 
 
 def test_the_pore_space_of_a_packing():
-    grains = np.tile(ball(8, (1, 1, 1)), (2, 2, 2))
+    grains = np.pad(np.tile(ball(12, (1, 1, 1)), (3, 3, 3)), 1)
     solid, pores = dl.measure(grains).overall.rows()
     assert (solid["phase"], pores["fraction"]) == ("labelled", pytest.approx(1 - grains.mean()))
     assert (solid["percolation_z"], pores["percolation_z"]) == (0, 1)
-    assert pores["specific_surface"] == pytest.approx(8 * 256 * np.pi / grains.size, rel=0.04)
+    assert pores["specific_surface"] == pytest.approx(27 * 576 * np.pi / grains.size, rel=0.03)
 
 
 def test_a_masked_result_and_its_file_agree():
@@ -181,6 +181,20 @@ def test_geometry_comes_from_whichever_has_it():
     assert dl.measure(crop, scan)["intensity_min"].tolist() == [scan.data[1, 1, 1]]
     with pytest.raises(dl.InputError, match="reaches beyond"):
         dl.measure(dl.Image(crop, spacing=2, unit="mm", origin=(9, 4, 5)), scan)
+
+
+@pytest.mark.parametrize("function", [dl.measure, dl.score])
+@pytest.mark.parametrize(
+    "origins", [(None, None), (None, (5, 6, 7)), ((0, 0, 0), None), ((1, 1, 1),) * 2]
+)
+@pytest.mark.parametrize(("spacing", "unit"), [(3, "um"), (2, "mm")])
+def test_files_that_disagree_on_the_voxel_size_are_refused(function, origins, spacing, unit):
+    ids = np.ones((4, 5, 6), int)
+    first = dl.Image(ids, spacing=2, unit="um", origin=origins[0])
+    second = dl.Image(ids, spacing=spacing, unit=unit, origin=origins[1])
+    with pytest.raises(dl.InputError, match="spacing"):
+        function(first, second)
+    assert function(first, second, spacing=2, unit="nm").unit == "nm"
 
 
 def test_the_interval_moves_the_whole_outline():

@@ -52,6 +52,7 @@ def test_objects_in_another_numbering():
         ([1, 1, 1, 2, 2], [0, 0, 0, 1, 1], {"match": "id"}, [0, 0]),
         ([2, 2, 2, 1, 1], [0, 0, 0, 255, 255], {}, [1]),  # strokes
         ([1, 1, 0, 0, 3], [1, 1, 0, 2, 0], {}, [1, 0, 0]),
+        ([2, 2, 0, 0, 0], [1, 1, 0, 2, 2], {}, [0, 0]),
         ([0, 0, 0], [0, 1, 0], {}, [0]),
         ([0, 0, 0], [0, 0, 0], {}, []),
     ],
@@ -60,6 +61,12 @@ def test_which_labels_are_compared(labels, truth, options, dice):
     table = dl.score([labels], [truth], **options)
     assert table["dice"].tolist() == dice
     assert 0 <= table.overall["object_f1"][0] <= 1
+
+
+def test_a_series_against_an_array_and_the_largest_ids():
+    ids = np.arange(12, dtype=np.uint64).reshape(2, 2, 3) % 2 * np.uint64(2**64 - 1)
+    table = dl.score(dl.Image(ids, time_axis=0), ids)
+    assert (table["label"].tolist(), table["dice"].tolist()) == ([2**64 - 1] * 2, [1, 1])
 
 
 def test_a_flipped_crop_is_aligned():

@@ -74,6 +74,18 @@ def test_a_rod_stays_whole(axis, radius):
     assert dl.split(np.linalg.norm(points - nearest, axis=-1) < radius).labels.max() == 1
 
 
+@pytest.mark.parametrize("spacing", [(1, 1), (3, 1, 1)])
+def test_slanting_ellipsoids_stay_whole(spacing):
+    points = (np.moveaxis(np.indices(80 // np.array(spacing)), 0, -1) * spacing) - 39.3
+    for angle in np.linspace(0, np.pi / 2, 10):
+        along = points[..., :2] @ (np.cos(angle), np.sin(angle))
+        across = (points**2).sum(axis=-1) - along**2
+        width = 4 if len(spacing) == 2 else 10
+        assert (
+            dl.split(across / width**2 + (along / 26) ** 2 < 1, spacing=spacing).labels.max() == 1
+        )
+
+
 def test_the_knob_and_the_unit():
     noise = np.random.default_rng(0).normal(size=(120, 120))
     mask = ndimage.gaussian_filter(noise, 3) > 0

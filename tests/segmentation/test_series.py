@@ -32,6 +32,21 @@ def test_objects_are_followed(method, step):
     assert (result.geometry.spacing, result.method) == ((2, 2), method)
 
 
+@pytest.mark.parametrize("rng", range(3))
+def test_an_object_does_not_jump_to_its_like(rng):
+    y, x = np.indices((100, 120))
+    truth = np.ones((8, 100, 120), int)
+    for t in range(8):
+        for label, (a, b) in enumerate(
+            [(20, 15 + 5 * t), (50, 100 - 6 * t), (80 - 2 * t, 30 + 3 * t)], 2
+        ):
+            truth[t][np.hypot(y - a, x - b) < 8] = label
+    film = dl.Image(
+        (truth > 1) + np.random.default_rng(rng).normal(0, 0.1, truth.shape), time_axis=0
+    )
+    assert dl.score(dl.segment(film, truth[0]), truth)["dice"].min() > 0.9
+
+
 def test_any_frame_may_be_painted_and_later_strokes_overrule():
     film, truth = two_discs(4)
     seeds = np.zeros_like(truth)

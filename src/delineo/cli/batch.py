@@ -14,7 +14,7 @@ from cyclopts import Parameter
 
 from delineo.cli.invocation import invoked
 from delineo.cli.options import documented_parameters, paths
-from delineo.cli.receipts import Receipt
+from delineo.cli.receipts import Receipts
 from delineo.cli.terminal import print_json, printable, tell, warnings_as_lines
 from delineo.core.errors import InputError
 from delineo.io.suffixes import image_suffix
@@ -23,6 +23,7 @@ from delineo.io.tables import join_files
 Command = Callable[..., Any]
 
 _OUTPUTS = ("output", "preview", "confidence", "table", "report")
+_NO_EFFECT = ("json", "threads", *_OUTPUTS)
 _NAME = "{name}"
 _ALL = "_all.csv"
 _SUFFIX_HELP = "In a batch, the ending of the outputs' names; by default {}."
@@ -135,13 +136,13 @@ class _Batch:
         for path in outputs.values():
             if path.resolve() in self._taken:
                 raise InputError(f"cannot write {path}: it is an input, so choose another folder")
-        receipt = Receipt(self._command, source, options, outputs)
+        settings = {name: value for name, value in options.items() if name not in _NO_EFFECT}
+        receipts = Receipts(list(outputs.values()), source, [self._command, source, settings])
         facts: dict[str, Any] = {"outputs": {option: str(path) for option, path in outputs.items()}}
-        if receipt.is_current():
+        if receipts.are_current():
             return facts | {"status": "skipped"}
-        with contextlib.redirect_stdout(io.StringIO()) as printed:
+        with receipts.kept(), contextlib.redirect_stdout(io.StringIO()) as printed:
             run_one(source, options)
-        receipt.save()
         summary = json.loads(printed.getvalue()) if self._as_json else None
         return facts | {"status": "done", "summary": summary}
 
@@ -160,8 +161,15 @@ class _Batch:
             for path in item.get("outputs", {}).values()
             if path.lower().endswith(".csv")
         }
-        if tables and self._folder / _ALL not in tables.values():
-            join_files(self._folder / _ALL, tables)
+        if not tables:
+            return
+        receipts = Receipts([self._folder / _ALL], self._folder, tables)
+        try:
+            if not receipts.are_current():
+                with receipts.kept():
+                    join_files(self._folder / _ALL, tables)
+        except InputError as error:
+            tell("warning", f"the tables are not joined: {error}")
 
 
 # The formats that hold any labels or values, and that the input's own tools open.

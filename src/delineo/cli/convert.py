@@ -8,7 +8,8 @@ from delineo.cli.options import Names, Output, parsed_names, with_options_of
 from delineo.cli.outputs import check_outputs
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.terminal import print_json, printable, working
-from delineo.core.errors import InputError
+from delineo.core.errors import InputError, warn
+from delineo.core.labels import PALETTE_INDICES
 from delineo.io.formats import write
 from delineo.io.suffixes import image_suffix
 from delineo.measurement.meshing import mesh
@@ -52,6 +53,10 @@ def convert(
         found = reader.labels(image) if are_labels else reader.image_or_segments(image)
         found.geometry = found.geometry.with_spacing(options.get("spacing"), options.get("unit"))
         write(output, found, names=named, source=source)
+    if PALETTE_INDICES in found.metadata:
+        warn(f"{output} has the palette's colours: give --labels for its ids")
+    if "geotiff" in found.geometry.reference and image_suffix(output) not in (".tif", ".tiff"):
+        warn(f"{output} cannot hold the map's coordinate system or mask: a .tif can")
     if json:
         print_json({"output": str(output), "shape": found.shape, "dtype": found.data.dtype.name})
     else:

@@ -167,6 +167,8 @@ def score(
         print_json(as_json(table))
         return
     print_figures(table)
+    if ((table["matched"] != table["label"]) & (table["matched"] > 0)).any():
+        print("the ids differ, so labels are matched by overlap; --match id compares equal ids")
     print("\nall labels as one mask:")
     print_figures(overall, [name for name in overall if "object" not in name])
     print()

@@ -1,8 +1,10 @@
 """What a batch has done, so that a rerun can skip it."""
 
+import contextlib
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,59 +13,75 @@ from delineo.core.errors import InputError
 from delineo.io.files import replacing
 
 _FOLDER, _VERSION = ".delineo", 1
-_NO_EFFECT = ("json", "threads")
 
 
-class Receipt:
-    """It lies beside the output, and holds only digests, since paths often name a patient."""
+class Receipts:
+    """One for each output, beside it. They hold only digests, as paths often name a patient.
 
-    def __init__(
-        self, command: str, source: Path, options: dict[str, Any], outputs: dict[str, Path]
-    ) -> None:
-        output, self._outputs = outputs["output"], outputs
-        self._path = output.parent / _FOLDER / f"{output.name}.json"
-        settings = {
-            name: value.name
-            if name in outputs
-            else _state(value)
-            if isinstance(value, Path)
-            else value
-            for name, value in sorted(options.items())
-            if name not in _NO_EFFECT
-        }
-        # Relative, so that a folder with both can be moved.
-        place = os.path.relpath(source.expanduser().resolve(), output.parent.resolve())
-        self._fields = {
-            "version": _VERSION,
-            "input": _digest(place),
-            "job": _digest([delineo.__version__, command, _state(source), settings]),
-        }
+    `job` is all that the outputs depend on; a path in it stands for its file's state.
+    """
 
-    def is_current(self) -> bool:
-        """Refuses to go on if the output is another input's, or has been edited."""
-        output = self._outputs["output"]
-        if not (self._path.is_file() and output.exists()):
-            return False
-        saved = json.loads(self._path.read_bytes())
-        if saved["job"] == self._fields["job"] and all(p.exists() for p in self._outputs.values()):
+    def __init__(self, outputs: list[Path], source: Path, job: Any) -> None:
+        self._outputs, self._source = outputs, source.expanduser().resolve()
+        self._job = _digest([delineo.__version__, _described(job)])
+
+    def are_current(self) -> bool:
+        """If not, refuses to go on where a file that this job did not make would be replaced."""
+        saved = {path: self._saved(path) for path in self._outputs if path.exists()}
+        if len(saved) == len(self._outputs) and all(
+            s.get("job") == self._job for s in saved.values()
+        ):
             return True
-        if saved["input"] != self._fields["input"]:
-            raise InputError(
-                f"{output} was made from another input: remove it, or use another folder"
-            )
-        if saved["output"] != _digest(_state(output)):
-            raise InputError(f"{output} has changed since it was made: remove it to make it again")
+        for path, fields in saved.items():
+            if fields.get("input") != self._origin(path):
+                raise InputError(
+                    f"{path} exists, and no batch made it from this input: "
+                    "remove it, or use another folder"
+                )
+            if fields["output"] != _digest(_described(path)):
+                raise InputError(
+                    f"{path} has changed since it was made: remove it to make it again"
+                )
         return False
 
-    def save(self) -> None:
-        with replacing(self._path) as draft:
-            made = _digest(_state(self._outputs["output"]))
-            draft.write_text(json.dumps({**self._fields, "output": made}))
+    @contextlib.contextmanager
+    def kept(self) -> Iterator[None]:
+        """What unfinished work leaves is ours too, to be replaced by a rerun."""
+        job = None
+        try:
+            yield
+            job = self._job
+        finally:
+            for path in filter(Path.exists, self._outputs):
+                fields = {
+                    "input": self._origin(path),
+                    "job": job,
+                    "output": _digest(_described(path)),
+                }
+                with replacing(_beside(path)) as draft:
+                    draft.write_text(json.dumps({"version": _VERSION, **fields}))
+
+    def _saved(self, output: Path) -> dict[str, Any]:
+        return json.loads(_beside(output).read_bytes()) if _beside(output).is_file() else {}
+
+    def _origin(self, output: Path) -> str:
+        """Relative, so that a folder with both can be moved."""
+        return _digest(os.path.relpath(self._source, output.parent.resolve()))
 
 
-def _state(path: Path) -> list[Any]:
-    """The sizes and times of a file, or of the files in a folder."""
-    path = path.expanduser()
+def _beside(output: Path) -> Path:
+    return output.parent / _FOLDER / f"{output.name}.json"
+
+
+def _described(value: Any) -> Any:
+    """With the sizes and times of a file, or of the files in a folder, in place of its path."""
+    if isinstance(value, dict):
+        return sorted((key, _described(each)) for key, each in value.items())
+    if isinstance(value, list):
+        return list(map(_described, value))
+    if not isinstance(value, Path):
+        return value
+    path = value.expanduser()
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
     return [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f.is_file()]
 

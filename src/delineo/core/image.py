@@ -14,6 +14,8 @@ from delineo.core.results import Segmentation
 
 #: The metadata key of the value by which a file marks pixels with no data.
 NO_DATA = "no_data"
+#: And that of a mask which is True for them, in one frame.
+MISSING = "missing"
 
 
 class Image:

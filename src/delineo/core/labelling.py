@@ -16,6 +16,7 @@ from delineo.core.geometry import Floats, Geometry
 from delineo.core.image import Image, as_image, squeezed
 from delineo.core.labels import LAYERS, labels_on, single_channel
 from delineo.core.legend import Colour
+from delineo.core.lengths import conversion
 from delineo.core.neighbourhood import Region
 from delineo.core.results import Segmentation
 from delineo.core.scene import row_chunks
@@ -47,13 +48,14 @@ class Labelling:
         unit: str | None = None,
     ) -> Iterator[Self]:
         """On the grid of `image`, if there is one. It also lends a geometry that they lack."""
+        is_result = isinstance(labels, Segmentation)
         has_background = not isinstance(labels, Segmentation) or labels.background > 0
         if not isinstance(labels, Image | Segmentation):
             labels = real_array(name, labels)
             if image and image.time_axis is not None and labels.ndim > image.geometry.ndim:
                 labels = Image(labels, time_axis=0)
         for frame in as_image(labels).frames:
-            grid, geometry = _grid_for(frame, image)
+            grid, geometry = _grid_for(name, frame, image, spacing, unit, is_result)
             layers = [labels_on(grid, name, layer) for layer in _layers(frame)]
             if grid is not frame and _count(layers) != _count(
                 [labels_on(frame, name, layer) for layer in _layers(frame)]
@@ -65,7 +67,7 @@ class Labelling:
             yield cls(
                 [layer.reshape([1, *shape][-max(len(shape), 2) :]) for layer in layers],
                 grid,
-                geometry.with_spacing(spacing, unit),
+                geometry,
                 frame.metadata.get("names", {}),
                 frame.metadata.get("colours", {}),
                 has_background,
@@ -174,21 +176,46 @@ def _count(layers: list[NDArray[Any]]) -> int:
     return sum(int(np.count_nonzero(layer)) for layer in layers)
 
 
-def _grid_for(labels: Image, image: Image | None) -> tuple[Image, Geometry]:
-    own = labels.geometry
+def _grid_for(
+    name: str,
+    labels: Image,
+    image: Image | None,
+    spacing: ArrayLike | None,
+    unit: str | None,
+    is_result: bool,
+) -> tuple[Image, Geometry]:
+    """Whose grid to use, and its geometry. A result keeps the spacing that it was made with."""
+    own = labels.geometry.with_spacing(spacing, unit)
     if image is None:
         return labels, own
-    other, is_bare = image.geometry, not own.unit and set(own.spacing) == {1}
-    if labels.spatial_shape != image.spatial_shape or (is_bare and not own.placed):
+    other = image.geometry.with_spacing(spacing, unit)
+    if labels.spatial_shape != image.spatial_shape or _is_bare(labels.geometry):
         return image, other
-    # The labels keep a spacing that was given when they were made.
-    respaced = other.with_spacing(own.spacing)
-    if not other.placed or (
-        np.allclose(respaced.steps, own.steps, atol=1e-4 * min(own.spacing))
-        and np.allclose(other.origin, own.origin, 1e-7, 1e-2 * min(own.spacing))
-    ):
+    if _is_bare(image.geometry):
         return labels, own
-    return image, other
+    if is_result:
+        other = other.with_spacing(own.spacing, own.unit)
+    if own.placed and other.placed:
+        is_alike = own.unit == other.unit and (
+            np.allclose(other.steps, own.steps, atol=1e-4 * min(own.spacing))
+            and np.allclose(other.origin, own.origin, 1e-7, 1e-2 * min(own.spacing))
+        )
+        return (labels, own) if is_alike else (image, image.geometry.with_spacing(spacing, unit))
+    ratios = np.divide(own.spacing, other.spacing) * conversion(own.unit, other.unit)
+    if not np.allclose(ratios[_kept_axes(labels.spatial_shape)], 1, 1e-3):
+        first, second = (
+            f"{np.round(g.spacing, 5).tolist()} {g.unit or ''}".strip() for g in (own, other)
+        )
+        raise InputError(
+            f"{name} has the spacing {first} and the other image {second}: "
+            "give the right spacing and unit"
+        )
+    is_known = is_result or not other.unit or (own.placed and own.unit)
+    return (labels, own) if is_known else (image, other)
+
+
+def _is_bare(geometry: Geometry) -> bool:
+    return not (geometry.placed or geometry.unit) and set(geometry.spacing) == {1}
 
 
 def _surrounding(labels: NDArray[Any]) -> int:

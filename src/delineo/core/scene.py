@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from delineo.core.checks import real_array, require_memory
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
-from delineo.core.image import NO_DATA, Image, as_image, squeezed
+from delineo.core.image import MISSING, NO_DATA, Image, as_image, squeezed
 from delineo.core.labels import mask_on, values_on
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans
@@ -68,6 +68,8 @@ class Scene:
             gaps.append(Image(missing, channel_axis=image.channel_axis).channels.any(axis=0))
         if NO_DATA in image.metadata:
             gaps.append((channels == image.metadata[NO_DATA]).all(axis=0))
+        if MISSING in image.metadata:
+            gaps.append(image.metadata[MISSING])
         for is_there in (~gap.reshape(shape) for gap in gaps if gap.any()):
             valid = np.ascontiguousarray(is_there if valid is None else valid & is_there)
         valid, non_finite = _without_non_finite(channels, valid, fate)

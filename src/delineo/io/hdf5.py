@@ -6,13 +6,14 @@ from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from delineo.core.errors import InputError
 from delineo.core.image import Image
 from delineo.core.lengths import METRES, conversion
 from delineo.io.axes import axes_of, checked_axes, guessed_axes, spatial, without_single
 from delineo.io.files import DAMAGED, require_room
-from delineo.io.headers import in_three_dimensions, seconds, spaced_image
+from delineo.io.headers import in_three_dimensions, placed_image, seconds, spaced_image
 from delineo.io.notes import NOTE_KEY, full_note, with_note
 
 _MOST_LISTED = 10
@@ -30,15 +31,26 @@ def read(path: Path, dataset: str | None = None) -> Image:
         note, sizes = chosen.attrs.get(NOTE_KEY), chosen.attrs.get("element_size_um")
         tags = json.loads(chosen.attrs.get("axistags", "{}")).get("axes", [])
         letters = "".join([tag["key"] for tag in tags] or [axis.label for axis in chosen.dims])
+        if chosen.name.endswith("/VoxelData") and "Directions" in chosen.parent:
+            return _from_itk(data, chosen.parent)
 
     is_named = len(letters) == data.ndim and set(letters.upper()) <= set("TCZYX")
     axes = checked_axes(letters) if is_named else guessed_axes(data.shape)
+    if not is_named and data.ndim == 3 and data.shape[2] in (3, 4) and min(data.shape[:2]) > 4:
+        axes = "YXC"
     if not note:
         data, axes = without_single(data, axes, "TC")
     ndim = len(spatial(axes))
     spacing, unit = (1, None) if sizes is None else (np.ravel(sizes)[-ndim:], "um")
     step = next((tag.get("resolution", 0) for tag in tags if tag["key"] == "t"), 0)
     return with_note(spaced_image(data, axes, spacing, unit, seconds(step)), note)
+
+
+def _from_itk(data: NDArray[Any], group: h5py.Group) -> Image:
+    steps = group["Directions"][()] * group["Spacing"][()][:, np.newaxis]
+    ndim = min(len(steps), 3)
+    axes = "TZYX"[-len(steps) :] + "C" * (data.ndim > len(steps))
+    return placed_image(data, axes, steps[:ndim, :ndim][::-1], group["Origin"][:ndim], "mm")
 
 
 def _choose(file: h5py.File, name: str | None) -> h5py.Dataset:

@@ -106,6 +106,8 @@ def write(path: Path, image: Image) -> None:
     angles = np.degrees(np.arccos(np.clip((cell @ cell.T)[[1, 0, 0], [2, 2, 1]], -1, 1)))
     if len(set(mapping)) < 3 or not np.allclose(_cell_axes(angles), cell, atol=1e-5):
         raise InputError(f"MRC cannot hold an oblique grid: {_REMEDY}")
+    if np.abs(origin.astype(np.float32) - origin).max() > 0.04 * sizes.min():
+        raise InputError(f"MRC would round the origin, and move the grid: {_REMEDY}")
 
     with mrcfile.new(path, compression="gzip" if _is_gzipped(path) else None) as file:
         has_time = image.time_axis is not None

@@ -18,6 +18,7 @@ from delineo.io.notes import NOTE_PREFIX, legend_note, with_note
 
 _UNITS = {"m": "meter", "mm": "mm", "um": "micron"}
 # Files that state no unit are in millimetres by custom, so ours must say when they are not.
+_MOST_CHANNELS = 4  # on a fourth axis with no unit of time, as for several contrasts
 _IN_PIXELS = b"unit: pixels"
 _MOST_BLUR = 0.04  # of a pixel: just within what still counts as the same grid
 
@@ -28,7 +29,7 @@ def read(path: Path) -> Image:
     unit, time_unit = header.get_xyzt_units()
     if unit == "unknown" and header["descrip"] != _IN_PIXELS:
         unit = "mm"
-    data, axes = _with_axes(_pixels(path, file.dataobj), has_time=bool(seconds(1, time_unit)))
+    data, axes = _with_axes(_pixels(path, file.dataobj), time_unit)
     # The shortest decimal of a float32 is the number that was meant.
     interval = seconds(float(str(header["pixdim"][4])), time_unit) if "T" in axes else None
 
@@ -59,13 +60,15 @@ def _pixels(path: Path, proxy: Any) -> NDArray[Any]:
     return data
 
 
-def _with_axes(data: NDArray[Any], has_time: bool) -> tuple[NDArray[Any], str]:
+def _with_axes(data: NDArray[Any], time_unit: str) -> tuple[NDArray[Any], str]:
     data, axes = without_single(data, "CCCTZYX"[-data.ndim :], "CT")
     if data.dtype.names:
         data, axes = structured_to_unstructured(data), axes + "C"
     if axes.count("C") > 1:
         raise InputError("it has several axes of components: save it with one")
-    return data, axes if has_time or "C" in axes else axes.replace("T", "C")
+    is_long = time_unit == "unknown" and len(data) > _MOST_CHANNELS
+    has_time = is_long or "C" in axes or seconds(1, time_unit)
+    return data, axes if has_time else axes.replace("T", "C")
 
 
 def _affine(path: Path, header: Any) -> Any:
@@ -111,6 +114,8 @@ def write(path: Path, image: Image) -> None:
     file = kind(data, affine, dtype=data.dtype)
     directions = geometry.steps / np.reshape(geometry.spacing, (-1, 1))
     is_sheared = not np.allclose(directions @ directions.T, np.eye(ndim), atol=1e-4)
+    if kind is nibabel.Nifti2Image:
+        warn(f"{path.name} needs NIfTI-2, which ITK cannot open: it can open .nrrd")
     if is_sheared:
         warn(f"{path.name} has a sheared grid, which ITK cannot open in NIfTI: it can in .nrrd")
     file.set_sform(affine, "scanner")

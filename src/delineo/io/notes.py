@@ -7,7 +7,7 @@ import numpy as np
 
 from delineo.core.errors import InputError
 from delineo.core.geometry import Geometry
-from delineo.core.image import Image, squeezed
+from delineo.core.image import NO_DATA, Image, squeezed
 from delineo.core.labels import LAYERS
 from delineo.core.lengths import METRES, conversion
 from delineo.io.axes import arranged, axes_of, in_order
@@ -21,7 +21,7 @@ _VERSION = 1
 
 
 def legend_note(image: Image) -> str | None:
-    """The names, colours and layering of labels; None if there are none."""
+    """The names, colours and layering of labels, and the no-data value; None if there are none."""
     legend = _legend(image)
     return _line(legend) if legend else None
 
@@ -53,6 +53,8 @@ def with_note(image: Image, note: str | None) -> Image:
         metadata["names"] = {int(label): name for label, name in fields["names"].items()}
     if "colours" in fields:
         metadata["colours"] = {int(label): tuple(rgb) for label, rgb in fields["colours"].items()}
+    if NO_DATA in fields:
+        metadata[NO_DATA] = fields[NO_DATA]
     if fields.get(LAYERS) and image.channel_axis is not None:
         metadata[LAYERS] = True
 
@@ -96,7 +98,10 @@ def _legend(image: Image) -> dict[str, Any]:
         "colours": {int(label): list(map(int, rgb)) for label, rgb in colours},
         LAYERS: bool(image.metadata.get(LAYERS)),
     }
-    return {key: value for key, value in legend.items() if value}
+    legend = {key: value for key, value in legend.items() if value}
+    if image.data.dtype.kind != "f" and NO_DATA in image.metadata:  # among floats it is NaN
+        legend[NO_DATA] = image.metadata[NO_DATA]
+    return legend
 
 
 def _line(fields: dict[str, Any]) -> str:

@@ -31,14 +31,19 @@ def write(path: Path, table: Table) -> None:
 
 
 def join_files(path: Path, tables: Mapping[str, Path]) -> None:
-    """Our CSV files as one, with each one's name in the column "input"."""
-    rows = []
+    """Our CSV files as one, with their names in the column "input". Other inputs' rows stay."""
+    names = set(map(_cell, tables))
+    rows = [row for row in _read_csv(path) if row["input"] not in names] if path.exists() else []
     for name, table in tables.items():
-        with reading(table, "CSV"), table.open(newline="", encoding="utf-8-sig") as file:
-            rows += [{"input": _cell(name), **row} for row in csv.DictReader(file)]
+        rows += [{"input": _cell(name), **row} for row in _read_csv(table)]
     heads = list(dict.fromkeys(["input", *(head for row in rows for head in row)]))
     with replacing(path) as draft:
         _write_csv(draft, [heads, *(map(row.get, heads) for row in rows)])
+
+
+def _read_csv(path: Path) -> list[dict[str, str]]:
+    with reading(path, "CSV"), path.open(newline="", encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
 
 
 def _write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:

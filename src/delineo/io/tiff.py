@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
-from delineo.core.image import NO_DATA, Image
+from delineo.core.image import MISSING, NO_DATA, Image
 from delineo.core.labels import PALETTE_INDICES
 from delineo.io import geotiff, tiff_calibration
 from delineo.io.axes import arranged, axes_of, in_order, renamed, without_single
@@ -25,6 +25,7 @@ _IMAGEJ_TYPES = (np.uint8, np.uint16, np.float32)
 _IMAGEJ_BYTES = 2**32 - 2**25  # it has no BigTIFF
 _OME_TYPES = (*_IMAGEJ_TYPES, np.int8, np.int16, np.int32, np.uint32, np.float64)
 _MOST_UNNAMED_CHANNELS = 4
+_ALPHAS = (1, 2)  # among extra samples
 _BUFFER = 1 << 22  # compressed bytes that tifffile may hold at a time
 
 
@@ -52,6 +53,8 @@ def read(path: Path, axes: str | None = None) -> Image:
             metadata = {**image.metadata, PALETTE_INDICES: image.data}
             image = arranged(page.colormap.T[image.data], axes_of(image) + "C", None, metadata)
         on_map = geotiff.geometry(page) if image.geometry.ndim == 2 else None
+        if on_map and (missing := _masked(file, image)) is not None:
+            image.metadata[MISSING] = missing
     interval = None if image.time_axis is None else sizes.interval
     image.geometry = dataclasses.replace(_grid(path, image, sizes), interval=interval)
     image = with_note(image, sizes.note)
@@ -75,6 +78,15 @@ def _mark_no_data(image: Image, value: float) -> None:
             stored = image.data.dtype.type(value)
         for part in np.array_split(image.data, 64, int(np.argmax(image.shape))):
             part[part == stored] = np.nan
+
+
+def _masked(file: tifffile.TiffFile, image: Image) -> NDArray[np.bool_] | None:
+    """Where a map has no data by its mask, or by its alpha band."""
+    for page in file.pages:
+        if page.keyframe and page.keyframe.is_mask and page.shape == image.spatial_shape:
+            return np.asarray(page.asarray() == 0)
+    kinds = file.pages.first.extrasamples
+    return image.frames[0].channels[-1] == 0 if kinds and kinds[-1] in _ALPHAS else None
 
 
 def _pixels(file: tifffile.TiffFile) -> tuple[NDArray[Any], str]:
@@ -176,3 +188,11 @@ def write(path: Path, image: Image) -> None:
         image = arranged(*without_single(image.data, axes_of(image), "C"))
     metadata["axes"] = re.sub("C$", "S", axes)
     tifffile.imwrite(path, in_order(image, axes), metadata=metadata, **options)
+    if "extratags" in options and MISSING in image.metadata:
+        as_mask: dict[str, Any] = {
+            "subfiletype": 4,
+            "photometric": "mask",
+            "metadata": None,
+            "append": "force",
+        }
+        tifffile.imwrite(path, ~image.metadata[MISSING], **as_mask)

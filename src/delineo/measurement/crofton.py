@@ -20,7 +20,7 @@ class Lines:
 
     def __init__(self, steps: Floats) -> None:
         ndim, spacing = len(steps), np.linalg.norm(steps, axis=1)
-        self.pixel_size = abs(float(np.linalg.qr(steps.T, "r").diagonal().prod()))
+        self.pixel_size = abs(float(np.linalg.qr(steps.T).R.diagonal().prod()))
         ways = np.array(neighbour_offsets(ndim, 3**ndim - 1))
         coarsest = (np.abs(ways) * spacing).max(axis=1, keepdims=True)
         offsets = ways * np.minimum(np.rint(np.round(coarsest / spacing, 4)), _LONGEST).astype(int)

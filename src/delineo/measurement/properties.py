@@ -53,10 +53,10 @@ def measure(
         Of the labels, in the order of their ids on axis 0, for an interval on each volume; by
         default the segmentation's.
     spacing
-        The distance between pixels along each axis, in (z, y, x) order; by default the labels', or
-        else the image's.
+        The distance between pixels along each axis, in (z, y, x) order; by default the files',
+        which must then agree.
     unit
-        The unit of the spacing, such as mm or um; by default the file's.
+        The unit of the spacing, such as mm or um, if the files have none or a wrong one.
     channel_axis
         The axis of the image that holds colours or other channels; by default its own.
     """

@@ -68,7 +68,12 @@ def score(
     # One may be a crop of the other. Of two alike, the one that knows more of its place counts.
     grid = max(
         (as_image(each) for each in (truth, labels)),
-        key=lambda each: (np.prod(each.spatial_shape), each.geometry.placed, bool(each.unit)),
+        key=lambda each: (
+            each.time_axis == 0,
+            np.prod(each.spatial_shape),
+            each.geometry.placed,
+            bool(each.unit),
+        ),
     )
     own, true = (
         list(Labelling.frames(name, each, grid, spacing, unit))
@@ -95,10 +100,11 @@ def _scored(own: Labelling, true: Labelling, match: Match) -> Table:
         report(f"Scoring label {count} of {len(pairs)}")
         with progress(lambda _: None):
             found.append(_compared(own, partner, true, label, placed.steps))
-    columns = {"label": np.array(list(pairs), np.int64)}
+    kind = np.int64 if max([0, *own.ids, *true.ids]) < 2**63 else np.uint64
+    columns = {"label": np.array(list(pairs), kind)}
     if names := {**own.names, **true.names} if is_by_id else true.names:
         columns["name"] = np.array([names.get(label, "") for label in pairs], object)
-    columns["matched"] = np.array([each * (each in own.boxes) for each in pairs.values()], np.int64)
+    columns["matched"] = np.array([each * (each in own.boxes) for each in pairs.values()], kind)
     overall = functools.partial(_overall, own, true, is_by_id, placed.steps)
     return Table(columns | _as_columns(found), placed.geometry.unit, overall)
 
@@ -120,14 +126,9 @@ def _compared(own: Labelling, partner: int, true: Labelling, label: int, steps: 
 
 def _overall(own: Labelling, true: Labelling, is_by_id: bool, steps: Any) -> Columns:
     """All labels as one mask, and the objects."""
-    objects, classes = zip(*(_objects(each, is_by_id) for each in (own, true)), strict=True)
-    overlaps = _overlaps(*objects)
+    overlaps = _overlaps(_objects(own, is_by_id), _objects(true, is_by_id))
     found, wanted = (np.count_nonzero(np.unique(each)) for each in overlaps[:2])
     hits = np.count_nonzero(overlaps.is_hit)
-    if is_by_id:
-        hits = np.count_nonzero(
-            overlaps.is_hit & (classes[0][overlaps.own] == classes[1][overlaps.true])
-        )
     counted = {
         "objects": found,
         "true_objects": wanted,
@@ -139,14 +140,10 @@ def _overall(own: Labelling, true: Labelling, is_by_id: bool, steps: Any) -> Col
     return _as_columns([whole]) | {name: np.array([value]) for name, value in counted.items()}
 
 
-def _objects(labels: Labelling, is_by_id: bool) -> tuple[NDArray[Any], Any]:
-    """Numbered objects as they are; or else the connected parts, and each part's label."""
-    if not is_by_id and len(labels.ids) > _MOST_CLASSES:
-        return labels.pixels, None
-    parts, count = parts_of_labels(labels.pixels)
-    classes = np.zeros(count + 1, labels.pixels.dtype)
-    classes[parts] = labels.pixels
-    return parts, classes
+def _objects(labels: Labelling, is_by_id: bool) -> NDArray[Any]:
+    """Numbered objects as they are, or else the connected parts."""
+    are_numbered = not is_by_id and len(labels.ids) > _MOST_CLASSES
+    return labels.pixels if are_numbered else parts_of_labels(labels.pixels)[0]
 
 
 def _overlaps(own: NDArray[Any], true: NDArray[Any]) -> _Overlaps:
@@ -174,10 +171,12 @@ def _without_background(labels: Labelling, other: Labelling) -> Labelling:
 
 def _ids_agree(own: Labelling, true: Labelling, overlaps: _Overlaps) -> bool:
     """A few classes under each other's ids are a mistake, which is not to be hidden."""
-    if own.ids == true.ids and len(own.ids) <= _MOST_CLASSES:
+    if set(own.ids).isdisjoint(true.ids):
+        return False
+    if max(len(own.ids), len(true.ids)) <= _MOST_CLASSES:
         return True
     is_same = (overlaps.own == overlaps.true)[overlaps.is_hit]
-    return not set(own.ids).isdisjoint(true.ids) and 2 * is_same.sum() >= len(is_same)
+    return bool(2 * is_same.sum() >= len(is_same))
 
 
 def _partners(overlaps: _Overlaps) -> dict[int, int]:

@@ -15,6 +15,7 @@ _CORE, _MARGIN = 0.5, 3.0  # a core starts at this share of its part's depth, or
 _SPECK = 0.02  # of its label's largest part: more likely an error, which would breed more
 _RIM, _SEARCH = 2, 1.0  # pixels around a part that move with it; how far it may, in its own widths
 _INERTIA = 0.9  # a move must lower the mismatch to this share
+_AS_GOOD = 0.25  # of the gain of the best move
 _BLUR, _NOISE, _LEAST_KEPT = 1.0, 4, 0.25
 
 
@@ -71,7 +72,11 @@ def _best_place(pattern: Field, weights: Mask, image: Field, box: Region) -> Reg
     stay = tuple(each.start - whole.start for each, whole in zip(box, window, strict=True))
     if misses.min() >= _INERTIA * misses[stay] - 1e-6:
         return box
-    corner = np.unravel_index(misses.argmin(), misses.shape)
+    # Of places that fit about as well, the nearest: the others are likely neighbours.
+    places = np.argwhere(misses <= misses.min() + _AS_GOOD * (misses[stay] - misses.min()))
+    nearest = places[np.square(places - stay).sum(axis=1).argmin()]
+    around = places[np.abs(places - nearest).max(axis=1) <= max(reach[0] // 4, 1)]
+    corner = around[misses[*around.T].argmin()]
     return tuple(
         slice(whole.start + start, whole.start + start + size)
         for whole, start, size in zip(window, corner, weights.shape, strict=True)

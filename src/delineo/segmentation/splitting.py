@@ -18,8 +18,9 @@ from delineo.core.scene import Mask, connected_parts, looked_up
 from delineo.ops.layout import Layout
 
 _NECK = 0.07  # by which a neck must be thinner than the smaller body, as a share of that body
-_ROUGHNESS = 0.1  # and by so many pixels more
-_BLUR = 0.6  # pixels
+# And by more than the pixels make the depth of a slanting rod ripple, the more so if they are long.
+_RIPPLE, _RIPPLE_POWER = {2: 0.55, 3: 0.45}, 0.8
+_BLUR = 0.7  # pixels
 _LEVELS = (1 << 16) - 2
 _BYTES = 24
 _ROUND_ENOUGH, _MARGIN = {2: 0.9, 3: 0.7}, 1.03
@@ -104,7 +105,8 @@ def _best_basins(mask: Mask, spacing: list[float], sensitivity: float) -> _Basin
     for most in (_PINHOLE, mask.size) if mask.ndim == 2 else (mask.size,):
         if (filled := _filled(body, most)) is not body:
             tried = _basins(filled, spacing, sensitivity)
-            if tried.roundness * _MARGIN > best.roundness:
+            # Grains seldom enclose a cavity, so in 3D a tie goes to the mended mask.
+            if tried.roundness * (_MARGIN if mask.ndim == 3 else 1) > best.roundness:
                 best, body = tried, filled
     if best.roundness > _MARGIN * raw:  # then as many flaws are open to the outside
         for deviation in _CLOSINGS:
@@ -130,9 +132,10 @@ def _basins(body: Mask, spacing: list[float], sensitivity: float) -> _Basins:
     basins = solvers.fill_basins(layout, steps, order, None, body)
     bottoms, passes, sides = solvers.merges_of(basins, steps, order)
     radii, necks = ((_LEVELS - heights[nodes].astype(float)) * step for nodes in (bottoms, passes))
+    least = np.maximum(_NECK * radii, _RIPPLE[body.ndim] * max(spacing) ** _RIPPLE_POWER)
 
     def parted(sensitivity: float) -> NDArray[np.bool_]:
-        return ((radii - necks) * sensitivity >= _NECK * radii + _ROUGHNESS) | (passes == bottoms)
+        return ((radii - necks) * sensitivity >= least) | (passes == bottoms)
 
     objects = ops.components(len(radii), *np.ascontiguousarray(sides[:, ~parted(sensitivity)]))
     # At the usual sensitivity, so that raising it never gives fewer objects.

@@ -13,7 +13,7 @@ from pydicom.sr.coding import Code
 from pydicom.valuerep import format_number_as_ds
 
 from delineo.core.counts import pixel_counts
-from delineo.core.errors import InputError
+from delineo.core.errors import InputError, warn
 from delineo.core.image import Image
 from delineo.core.legend import colour_of, name_of
 from delineo.io.dicom.attributes import value
@@ -49,6 +49,9 @@ def write_seg(path: Path, image: Image, source: PathLike | None) -> None:
     # ITK needs every frame of a plain stack, and one slice alone would not show a gantry's tilt.
     is_sparse = len(ids) > 1 and not is_map and pixels.any(tuple(range(1, pixels.ndim))).sum() > 1
     version, header = metadata.version("delineo"), stack.slices[0].file.header
+    steps = stack.geometry.steps
+    if len(steps) == 3 and len(pixels) > 1 and np.abs(steps[1:] @ steps[0]).max() > 1e-3:
+        warn(f"{path.name} has a sheared grid, which ITK misplaces in a SEG: it can use .nrrd")
     report("Encoding the segments")
     with config.disable_value_validation():  # of what is copied from the scan
         seg = highdicom.seg.Segmentation(
@@ -138,6 +141,7 @@ def _stand_ins(stack: Stack) -> list[Dataset]:
     shared.LossyImageCompression = value(header, "LossyImageCompression", "00")
     if first.pixel_spacing or geometry.placed:
         shared.PixelSpacing = _decimals(first.pixel_spacing or (1, 1))
+        shared.SliceThickness = 1  # readers demand one, even of a radiograph
     if geometry.placed:
         shared.FrameOfReferenceUID = value(header, "FrameOfReferenceUID") or uid.generate_uid(None)
         shared.ImageOrientationPatient = _decimals(first.orientation)
