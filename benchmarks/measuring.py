@@ -65,8 +65,9 @@ def splitting():
     for name, (side, radii, overlap) in cases.items():
         truth = packed_spheres((side,) * 3, radii, overlap=overlap, rng=1)
         masks[name] = truth > 0, len(np.unique(truth)) - 1
-    cement = dl.segment(dl.read(DATA / "microct" / "cement.tif"), classes=3)
-    masks["cement's brightest phase"] = cement.labels == 3, ""
+    cement = dl.segment(dl.read(DATA / "microct" / "cement.tif"), classes=2)
+    masks["the pores of cement"] = cement.labels == 1, ""
+    masks["the solid of cement"] = cement.labels == 2, ""
     for function in (dl.split, porespy.filters.snow_partitioning):
         function(masks["radius 10, 128³"][0][:64, :64, :64].copy())
     for name, (mask, count) in masks.items():

@@ -12,6 +12,7 @@ from delineo.cli.preview import draw_preview
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.report import write_report
 from delineo.cli.terminal import print_json, printable, working
+from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
 from delineo.core.image import as_image
 from delineo.core.labelling import Labelling
@@ -202,7 +203,7 @@ def mesh(
     with working(threads):
         surface = meshing.mesh(reader.labels(labels), **options)
         write(output, surface)
-    used, count, volume = [each[0] for each in surface.parts()], len(surface.faces), surface.volume
+    used, count, volume = list(pixel_counts(surface.labels)), len(surface.faces), surface.volume
     if json:
         facts = {"labels": used, "triangles": count, "volume": volume}
         print_json({**facts, "unit": surface.unit or "pixel", "output": str(output)})

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from delineo.core.geometry import Floats
 from delineo.core.legend import Colour
+from delineo.runtime.threads import parallel_map
+
+_PIECE = 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +28,16 @@ class Mesh:
     @property
     def volume(self) -> float:
         """Of all labels together."""
-        centred = self.vertices - self.vertices.mean(axis=0)
-        return float(cones(centred, self.faces).sum())
+
+        def cones(faces: NDArray[np.int32]) -> float:
+            corners = self.vertices.take(faces[:, 0], axis=0) - self.vertices[0]
+            return float(np.einsum("ij,ij->", corners, area_vectors(self.vertices, faces)) / 3)
+
+        return sum(parallel_map(cones, self.pieces()))
+
+    def pieces(self) -> list[NDArray[np.int32]]:
+        """The faces, in pieces whose temporaries stay in the cache."""
+        return np.array_split(self.faces, 1 + len(self.faces) // _PIECE)
 
     def parts(self) -> Iterator[tuple[int, Floats, NDArray[np.int32]]]:
         """Each label, with its own vertices and faces."""
@@ -43,9 +54,3 @@ def area_vectors(vertices: NDArray[Any], faces: NDArray[np.int32]) -> NDArray[An
     """Each face's normal, times its area."""
     first, second, third = (vertices.take(corner, axis=0) for corner in faces.T)
     return np.asarray(np.cross(second - first, third - first) / 2)
-
-
-def cones(vertices: NDArray[Any], faces: NDArray[np.int32]) -> NDArray[Any]:
-    """The signed volume between each face and the origin."""
-    corners = vertices.take(faces[:, 0], axis=0)
-    return np.asarray(np.einsum("ij,ij->i", corners, area_vectors(vertices, faces)) / 3)

@@ -3,6 +3,7 @@
 import base64
 import json
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ import numpy as np
 from delineo.core.legend import colour_of, name_of
 from delineo.core.lengths import METRES
 from delineo.core.mesh import Mesh, area_vectors
+from delineo.runtime.threads import parallel_map, spans
 
+_PIECES_AT_ONCE = 64
 # The constants of glTF.
 _FLOAT, _UINT, _VERTICES, _INDICES = 5126, 5125, 34962, 34963
 
@@ -29,13 +32,18 @@ def _remark(mesh: Mesh) -> bytes:
     return f"SPACE=LPS UNIT={unit.replace('Å', 'angstrom')}".encode()
 
 
-def _stl(mesh: Mesh) -> list[Any]:
-    vertices = mesh.vertices.astype(np.float32)
-    normals = area_vectors(mesh.vertices, mesh.faces)
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-300)
-    rows = np.zeros(len(normals), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("", "<u2")])
-    rows["normal"], rows["corners"] = normals, vertices[mesh.faces]
-    return [struct.pack("<80sI", _remark(mesh), len(rows)), rows]
+def _stl(mesh: Mesh) -> Iterator[Any]:
+    def triangles(faces: Any) -> Any:
+        normals = area_vectors(mesh.vertices, faces)
+        normals /= np.sqrt(np.einsum("ij,ij->i", normals, normals))[:, np.newaxis] + 1e-300
+        rows = np.zeros(len(faces), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("", "<u2")])
+        rows["normal"], rows["corners"] = normals, mesh.vertices.take(faces, axis=0)
+        return rows
+
+    yield struct.pack("<80sI", _remark(mesh), len(mesh.faces))
+    pieces = mesh.pieces()
+    for span in spans(0, len(pieces), _PIECES_AT_ONCE):
+        yield from parallel_map(triangles, pieces[slice(*span)])
 
 
 def _ply(mesh: Mesh) -> list[Any]:

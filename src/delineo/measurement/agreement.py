@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from delineo import ops
 from delineo.core.geometry import Floats
-from delineo.core.neighbourhood import edge_ends, neighbour_offsets
 from delineo.core.scene import Mask
 
 
@@ -36,13 +35,21 @@ def agreement(first: Mask, second: Mask, steps: Floats) -> Agreement:
     if not (rims[0].any() and rims[1].any()):
         return Agreement(*overlaps, np.nan, np.nan, np.nan)
     ways = _gaps(*rims, steps), _gaps(*rims[::-1], steps)
-    both, nearly_all = np.concatenate(ways), max(np.percentile(each, 95) for each in ways)
+    both, nearly_all = np.concatenate(ways), max(map(_nearly_all, ways))
     return Agreement(*overlaps, float(both.max()), float(nearly_all), float(both.mean()))
+
+
+def _nearly_all(gaps: Floats) -> float:
+    """`np.percentile`, which on a small object would take as long as all the rest."""
+    below, share = divmod(0.95 * (len(gaps) - 1), 1)
+    places = [int(below), min(int(below) + 1, len(gaps) - 1)]
+    low, high = np.partition(gaps, places)[places]
+    return float(low + share * (high - low))
 
 
 def _gaps(start: Mask, end: Mask, steps: Floats) -> Floats:
     spacing = np.linalg.norm(steps, axis=1)
-    if np.allclose(steps @ steps.T / np.outer(spacing, spacing), np.eye(len(steps)), atol=1e-4):
+    if np.abs(steps @ steps.T / np.outer(spacing, spacing)).sum() < len(steps) + 1e-3:
         return ops.distances(~end, spacing.tolist())[start].astype(np.float64)
     from scipy.spatial import KDTree  # slower, but it serves a sheared grid
 
@@ -58,10 +65,9 @@ def values_under(ids: NDArray[Any], reference: NDArray[Any]) -> dict[int, int]:
 
 def rim_of(mask: Mask) -> Mask:
     """Its pixels beside one that is not in it. The image's own border is no rim."""
-    rim = np.zeros_like(mask)
-    for offset in neighbour_offsets(mask.ndim):
-        here, there = edge_ends(mask.shape, offset)
-        differs = mask[here] != mask[there]
-        rim[here] |= differs
-        rim[there] |= differs
-    return rim & mask
+    core = mask.copy()
+    for axis in range(mask.ndim):
+        inner, own = core.swapaxes(0, axis), mask.swapaxes(0, axis)
+        inner[1:] &= own[:-1]
+        inner[:-1] &= own[1:]
+    return mask ^ core

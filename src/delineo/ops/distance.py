@@ -1,5 +1,6 @@
 """The exact Euclidean distance transform, by axes (Felzenszwalb and Huttenlocher, 2012)."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,7 +30,7 @@ def distances(inside: Mask, spacing: Sequence[float]) -> Field:
         spans(0, len(rows), _CHUNK // rows.shape[1]),
     )
     for axis in range(inside.ndim - 2, -1, -1):
-        lines = squares.reshape(int(np.prod(inside.shape[:axis])), inside.shape[axis], -1)
+        lines = squares.reshape(math.prod(inside.shape[:axis]), inside.shape[axis], -1)
         _across(lines, float(spacing[axis] / unit) ** 2)
     np.sqrt(squares, out=squares)
     squares *= np.float32(unit)

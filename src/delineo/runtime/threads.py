@@ -52,6 +52,8 @@ def blas_on_one_thread() -> Iterator[None]:
 def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`function` of each item, in order. Keep each call short: Ctrl-C waits for running ones."""
     pending = deque(enumerate(items))
+    if len(pending) == 1:
+        return [function(pending[0][1])]
     results: dict[int, R] = {}
 
     def work() -> None:

@@ -24,7 +24,8 @@ _BLUR = 0.7  # pixels
 _LEVELS = (1 << 16) - 2
 _BYTES = 24
 _ROUND_ENOUGH, _MARGIN = {2: 0.9, 3: 0.7}, 1.03
-_PINHOLE, _MOST_FILLED, _CLOSINGS = 3, 0.25, (1, 2, 3)
+_PINHOLE, _CLOSINGS = 3, (1, 2, 3)
+_OF_MASK, _OF_REST, _TRIFLE = 0.25, 0.1, 0.005  # the most that mending may add, and the least
 
 
 def split(
@@ -103,7 +104,8 @@ def _best_basins(mask: Mask, spacing: list[float], sensitivity: float) -> _Basin
         return best
     raw, body = best.roundness, mask
     for most in (_PINHOLE, mask.size) if mask.ndim == 2 else (mask.size,):
-        if (filled := _filled(body, most)) is not body:
+        filled = _filled(body, most)
+        if filled is not body and _matters(filled, body, spacing):
             tried = _basins(filled, spacing, sensitivity)
             # Grains seldom enclose a cavity, so in 3D a tie goes to the mended mask.
             if tried.roundness * (_MARGIN if mask.ndim == 3 else 1) > best.roundness:
@@ -111,7 +113,10 @@ def _best_basins(mask: Mask, spacing: list[float], sensitivity: float) -> _Basin
     if best.roundness > _MARGIN * raw:  # then as many flaws are open to the outside
         for deviation in _CLOSINGS:
             blurred = ops.Blur(deviation, mask.shape, spacing, None)(body.astype(np.float32))
-            tried = _basins(_filled(body | (blurred > 0.5), mask.size), spacing, sensitivity)
+            closed = _filled(body | (blurred > 0.5), mask.size)
+            if np.count_nonzero(~closed) < (1 - _OF_REST) * np.count_nonzero(~mask):
+                break  # those are the gaps in a packing
+            tried = _basins(closed, spacing, sensitivity)
             if tried.roundness <= best.roundness:
                 break
             best = tried
@@ -124,11 +129,13 @@ def _basins(body: Mask, spacing: list[float], sensitivity: float) -> _Basins:
         return _Basins(body.astype(np.uint8), np.arange(2), np.inf)
     depth = ops.Blur(_BLUR, body.shape, spacing, None)(ops.distances(body, spacing))
     layout, step = Layout(body.shape), float(depth.max()) / _LEVELS
+    depth *= body  # so that the rest comes last, and the flood can stop short of it
     depth *= np.float32(-1 / step)
     depth += _LEVELS
     heights = layout.spread(depth, _LEVELS, np.uint16)
     del depth
-    steps, order = layout.steps(neighbour_offsets(body.ndim)), ops.ascending(heights)
+    steps, size = layout.steps(neighbour_offsets(body.ndim)), np.count_nonzero(body)
+    order = ops.ascending(heights)[:size]
     basins = solvers.fill_basins(layout, steps, order, None, body)
     bottoms, passes, sides = solvers.merges_of(basins, steps, order)
     radii, necks = ((_LEVELS - heights[nodes].astype(float)) * step for nodes in (bottoms, passes))
@@ -140,18 +147,24 @@ def _basins(body: Mask, spacing: list[float], sensitivity: float) -> _Basins:
     objects = ops.components(len(radii), *np.ascontiguousarray(sides[:, ~parted(sensitivity)]))
     # At the usual sensitivity, so that raising it never gives fewer objects.
     balls = ball_size(body.ndim) * np.sum(radii[parted(1)] ** body.ndim)
-    roundness = balls / (np.count_nonzero(body) * np.prod(spacing))
+    roundness = balls / (size * np.prod(spacing))
     return _Basins(layout.pixels(basins), np.append(0, objects + 1), float(roundness))
 
 
+def _matters(filled: Mask, mask: Mask, spacing: list[float]) -> bool:
+    """A hole near the outline changes little, and is not worth another flood."""
+    depths = ops.distances(filled, spacing)[filled ^ mask].astype(np.float64)
+    return bool(np.sum(depths**mask.ndim) > _TRIFLE * np.count_nonzero(mask) * np.prod(spacing))
+
+
 def _filled(mask: Mask, most: int) -> Mask:
-    """Without its holes of up to so many pixels, unless those are much of the background."""
+    """Without its holes of up to so many pixels, unless those are much of the image."""
     gaps, _ = connected_parts(~mask, False)
     sizes = np.array(list(({0: 0} | pixel_counts(gaps)).values()))
     is_hole = sizes <= most
     for axis in range(mask.ndim):
         is_hole[gaps.take([0, -1], axis)] = False
     is_hole[0] = False
-    if not 0 < sizes[is_hole].sum() <= _MOST_FILLED * min(sizes[0], mask.size - sizes[0]):
+    if not 0 < sizes[is_hole].sum() <= min(_OF_MASK * sizes[0], _OF_REST * (mask.size - sizes[0])):
         return mask
     return np.asarray(mask | looked_up(is_hole, gaps))
