@@ -51,6 +51,7 @@ SUITES = {
         continuous.bandwidth,
         denoising.denoising,
         measuring.measuring,
+        measuring.spheres,
         measuring.splitting,
         measuring.commands,
         reading.reading,

@@ -6,7 +6,7 @@ import numpy as np
 
 import delineo as dl
 from benchmarks import problems
-from benchmarks.grains import packed_spheres
+from benchmarks.grains import ball, packed_spheres
 from benchmarks.harness import DATA, command, heading, measure, row
 
 # Those of our columns that it has. It has no surface area, and no contacts.
@@ -46,6 +46,23 @@ def measuring():
         row(name, len(own.result["label"]), f"{own.seconds:.3f}", f"{table.seconds:.1f}",
             f"{table.seconds / own.seconds:.0f}", f"{bare.seconds:.3f}", f"{itk.seconds:.2f}",
             f"{itk.seconds / bare.seconds:.1f}")  # fmt: skip
+
+
+def spheres():
+    radii = 10, 20, 40
+    heading("Spheres: the mean and the worst error of 20 placements, %", "spacing",
+            *(f"{what}, radius {r}" for r in radii for what in ("area", "volume")))  # fmt: skip
+    for spacing in ((1, 1, 1), (2, 1, 1), (3, 1, 1), (1, 2, 3), (5, 1, 1)):
+        cells = []
+        for r in radii:
+            tables = [dl.measure(ball(r, spacing, rng), spacing=spacing) for rng in range(20)]
+            for name, true in (
+                ("surface_area", 4 * np.pi * r**2),
+                ("volume", 4 / 3 * np.pi * r**3),
+            ):
+                errors = np.array([100 * (table[name][0] / true - 1) for table in tables])
+                cells.append(f"{errors.mean():+.2f}, {np.abs(errors).max():.2f}")
+        row(" × ".join(map(str, spacing)), *cells)
 
 
 def splitting():

@@ -4,11 +4,12 @@ import bz2
 import io
 import math
 import os
-import zlib
 from collections.abc import Iterator, Sequence
 from typing import IO, Any, Literal
 
 import numpy as np
+from isal import isal_zlib as zlib  # about twice as fast as Python's
+from isal.igzip_lib import IsalError
 from numpy.typing import DTypeLike, NDArray
 
 from delineo.core.errors import InputError
@@ -126,7 +127,7 @@ class _Inflating(io.RawIOBase):
                 pending = self._inflater.unconsumed_tail or self._file.read(_BLOCK // 4)
             try:
                 piece = self._inflater.decompress(pending, min(len(buffer), _BLOCK))
-            except zlib.error as error:
+            except IsalError as error:
                 raise InputError(f"it does not decompress: {DAMAGED}") from error
             if piece:
                 buffer[: len(piece)] = piece
