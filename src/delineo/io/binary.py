@@ -9,7 +9,6 @@ from typing import IO, Any, Literal
 
 import numpy as np
 from isal import isal_zlib as zlib  # about twice as fast as Python's
-from isal.igzip_lib import IsalError
 from numpy.typing import DTypeLike, NDArray
 
 from delineo.core.errors import InputError
@@ -127,7 +126,7 @@ class _Inflating(io.RawIOBase):
                 pending = self._inflater.unconsumed_tail or self._file.read(_BLOCK // 4)
             try:
                 piece = self._inflater.decompress(pending, min(len(buffer), _BLOCK))
-            except IsalError as error:
+            except zlib.error as error:  # type: ignore[misc]  # its stub says instance
                 raise InputError(f"it does not decompress: {DAMAGED}") from error
             if piece:
                 buffer[: len(piece)] = piece
