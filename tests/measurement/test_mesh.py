@@ -38,6 +38,13 @@ def test_a_thread_keeps_its_thickness_beside_a_ball():
     assert np.linalg.norm(thread, axis=1) == pytest.approx(0.55, abs=0.15)
 
 
+@pytest.mark.parametrize(("bone", "air"), [(1, 2), (2, 1)])
+def test_a_spongy_object_is_not_taken_for_the_background(bone, air):
+    sponge = np.ones((19, 19, 19), bool)
+    sponge[1::3, 1::3, 1::3] = False
+    assert set(dl.mesh(np.where(np.pad(sponge, 2), bone, air)).labels) == {bone}
+
+
 @pytest.mark.parametrize("flip", [1, -1])
 @pytest.mark.parametrize("name", ["a.stl", "a.PLY", "a.glb", "a.gltf"])
 def test_files_are_in_the_right_place(name, flip):

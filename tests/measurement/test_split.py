@@ -99,7 +99,7 @@ def test_the_knob_and_the_unit():
 
 @pytest.mark.parametrize(("grains", "rest"), [(1, 2), (2, 1)])
 def test_the_background_is_the_label_around_the_others(grains, rest):
-    mask = packed_spheres((50, 50, 50), (6, 7), filled=0.7) > 0
+    mask = packed_spheres((70, 70, 70), (6, 7), filled=0.7)[10:-10, 10:-10, 10:-10] > 0
     labels = dl.Image(np.where(mask, grains, rest), metadata={"names": {rest: "pores"}})
     np.testing.assert_array_equal(dl.split(labels).labels > 0, mask)
     np.testing.assert_array_equal(dl.split(labels, label="pores").labels > 0, ~mask)

@@ -28,6 +28,11 @@ _NAME = "{name}"
 _ALL = "_all.csv"
 _SUFFIX_HELP = "In a batch, the ending of the outputs' names; by default {}."
 _MANY_HELP = " With several, or with a folder as the output, it is a batch."
+# The formats that hold any labels or values, and that the input's own tools open.
+_KEPT = {
+    **{each: each for each in (".nii", ".nii.gz", ".mha", ".h5", ".npy", ".tif", ".ome.tif")},
+    **dict.fromkeys((".tiff", ".ome.tiff", ".png", ".jpg", ".jpeg"), ".tif"),
+}
 
 
 class BatchFailure(Exception):
@@ -170,13 +175,6 @@ class _Batch:
                     join_files(self._folder / _ALL, tables)
         except InputError as error:
             tell("warning", f"the tables are not joined: {error}")
-
-
-# The formats that hold any labels or values, and that the input's own tools open.
-_KEPT = {
-    **{each: each for each in (".nii", ".nii.gz", ".mha", ".h5", ".npy", ".tif", ".ome.tif")},
-    **dict.fromkeys((".tiff", ".ome.tiff", ".png", ".jpg", ".jpeg"), ".tif"),
-}
 
 
 def _stem(path: Path) -> str:

@@ -1,7 +1,6 @@
 """Labels made ready for measuring, splitting, scoring or meshing."""
 
 import functools
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from delineo.core.background import surrounding_label
 from delineo.core.checks import real_array
 from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
@@ -103,7 +103,7 @@ class Labelling:
             return sorted({self._id_of(each) for each in np.ravel(np.array(label, object))})
         if len(self.ids) < 2 or (self.has_background and not self.layers[0].all()):
             return self.ids
-        return sorted(set(self.ids) - {_surrounding(self.layers[0])})
+        return sorted(set(self.ids) - {surrounding_label(self.layers[0])})
 
     def masks(self, ids: Sequence[int]) -> Iterator[tuple[int, Region, NDArray[np.bool_]]]:
         """For each of the ids that occurs: its box with a margin of a pixel, and its mask there."""
@@ -216,25 +216,3 @@ def _grid_for(
 
 def _is_bare(geometry: Geometry) -> bool:
     return not (geometry.placed or geometry.unit) and set(geometry.spacing) == {1}
-
-
-def _surrounding(labels: NDArray[Any]) -> int:
-    """The label whose outline is the most concave: in slices, it has the others as its holes."""
-    turns: dict[int, int] = {}
-    for plane in itertools.combinations(range(labels.ndim), 2):
-        slices = np.moveaxis(labels, plane, (-2, -1))
-        slices = slices[:: 1 + len(slices) // 32] if labels.ndim == 3 else slices
-        ring = (
-            slices[..., :-1, :-1],
-            slices[..., :-1, 1:],
-            slices[..., 1:, 1:],
-            slices[..., 1:, :-1],
-        )
-        for start in range(4):
-            odd, *rest = ring[start:] + ring[:start]
-            is_corner = (rest[0] == rest[1]) & (rest[1] == rest[2]) & (odd != rest[0])
-            for side, turn in ((odd, 1), (rest[0], -1)):
-                for label, count in pixel_counts(side[is_corner]).items():
-                    turns[label] = turns.get(label, 0) + turn * count
-    counts = pixel_counts(labels)
-    return min(set(counts) - {0}, key=lambda label: (turns.get(label, 0), -counts[label]))
