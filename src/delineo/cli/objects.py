@@ -69,7 +69,8 @@ def split(
             write(table, measured)
         if report:
             write_report(report, objects, measured, source=mask)
-        used = next(Labelling.frames("labels", mask)).objects(options.get("label"))
+        first = next(Labelling.frames("labels", mask, spacing=options.get("spacing")))
+        used = splitting.labels_to_split(first, options.get("label"))
     sizes, seconds = objects.counts.values(), round(time.perf_counter() - start, 3)
     facts = {"objects": len(sizes), "specks": sum(each < _SPECK for each in sizes), "labels": used}
     if json:

@@ -1,14 +1,13 @@
 """Labels made ready for measuring, splitting, scoring or meshing."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from delineo.core.background import surrounding_label
 from delineo.core.checks import real_array
 from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
@@ -25,6 +24,7 @@ from delineo.runtime.threads import parallel_map
 Label = int | str
 
 _DIRECT_IDS = 1 << 22  # up to which an array with an entry for every id is cheap
+_NEARLY_ALL = 0.9
 
 
 @dataclass(frozen=True)
@@ -97,13 +97,28 @@ class Labelling:
         """Those that occur, without 0, rising."""
         return sorted({label for layer in self.layers for label in pixel_counts(layer)} - {0})
 
-    def objects(self, label: Label | Sequence[Label] | None) -> list[int]:
-        """The ids that the user named; or all, but for a background that has an id of its own."""
+    def objects(
+        self, label: Label | Sequence[Label] | None, matrix: Callable[[dict[int, int]], int]
+    ) -> list[int]:
+        """The ids that the user named; or all, but for a background that has an id of its own.
+
+        If no label surrounds the others, `matrix` picks the background from their pixel counts.
+        """
         if label is not None:
             return sorted({self._id_of(each) for each in np.ravel(np.array(label, object))})
         if len(self.ids) < 2 or (self.has_background and not self.layers[0].all()):
             return self.ids
-        return sorted(set(self.ids) - {surrounding_label(self.layers[0])})
+        pixels = self.layers[0]
+        border = np.concatenate([pixels.take([0, -1], axis).ravel() for axis in range(pixels.ndim)])
+        counts, at_border = (
+            {k: n for k, n in pixel_counts(a).items() if k} for a in (pixels, border)
+        )
+        outer = max(counts, key=lambda each: (at_border.get(each, 0), counts[each]))
+        others_there, others = (
+            1 - c.get(outer, 0) / max(sum(c.values()), 1) for c in (at_border, counts)
+        )
+        surrounds = others_there < others / 2 or others < 1 - _NEARLY_ALL
+        return sorted(set(self.ids) - {outer if surrounds else matrix(counts)})
 
     def masks(self, ids: Sequence[int]) -> Iterator[tuple[int, Region, NDArray[np.bool_]]]:
         """For each of the ids that occurs: its box with a margin of a pixel, and its mask there."""

@@ -38,8 +38,8 @@ def mesh(
     labels
         A 3D mask or segmentation.
     label
-        The ids or names of the labels to use. By default all but the background, which is 0 or
-        else the label that surrounds the others.
+        The ids or names of the labels to use. By default all but the background, which is 0, or
+        else the label that surrounds the others, or else the lowest.
     smoothness
         Raise it for a smoother surface; 0 leaves the voxels' steps.
     spacing
@@ -53,7 +53,7 @@ def mesh(
         raise InputError("labels is a time series: pick one of its frames, or give --frame")
     if own.geometry.ndim != 3:
         raise InputError(f"labels has shape {own.grid.spatial_shape}: a mesh needs a volume")
-    ids = own.objects(label)
+    ids = own.objects(label, min)
     if not ids:
         raise InputError("labels is 0 everywhere: there is no surface")
     parts, count = [], 0

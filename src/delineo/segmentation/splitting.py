@@ -23,6 +23,7 @@ _RIPPLE, _RIPPLE_POWER = {2: 0.55, 3: 0.45}, 0.8
 _BLUR = 0.7  # pixels
 _LEVELS = (1 << 16) - 2
 _BYTES = 24
+_TRIAL_SIDE, _GRAINY = {2: 1000, 3: 96}, {2: 0.6, 3: 0.22}
 _ROUND_ENOUGH, _MARGIN = {2: 0.9, 3: 0.7}, 1.03
 _PINHOLE, _CLOSINGS = 3, (1, 2, 3)
 _OF_MASK, _OF_REST, _TRIFLE = 0.25, 0.1, 0.005  # the most that mending may add, and the least
@@ -50,8 +51,8 @@ def split(
     sensitivity
         Raise it for more objects and lower it for fewer. Try 2 or 0.5.
     label
-        The ids or names of the labels to use. By default all but the background, which is 0 or
-        else the label that surrounds the others.
+        The ids or names of the labels to use. By default all but the background, which is 0, or
+        else the label that surrounds the others, or else the one least like grains.
     min_size
         Drop the objects of fewer pixels than this.
     spacing
@@ -68,13 +69,35 @@ def split(
     )
 
 
+def labels_to_split(labels: Labelling, label: Label | Sequence[Label] | None) -> list[int]:
+    def matrix(counts: dict[int, int]) -> int:
+        """The least round, going by the image's middle; if none is grainy, the largest."""
+        half, largest = _TRIAL_SIDE[len(labels.shape)] // 2, max(counts, key=counts.__getitem__)
+        middle = labels.layers[0][
+            *(slice(max(n // 2 - half, 0), n // 2 + half) for n in labels.shape)
+        ]
+        found = {
+            each: _basins(np.pad(middle == each, 1), _relative(labels), 1).roundness
+            for each in sorted(counts, key=counts.__getitem__)[-2:]
+            if each in middle
+        }
+        is_grainy = len(found) == 2 and max(found.values()) > _GRAINY[middle.ndim]
+        return min(found, key=found.__getitem__) if is_grainy else largest
+
+    return labels.objects(label, matrix)
+
+
+def _relative(labels: Labelling) -> list[float]:
+    """The spacing in its finest step. It is rounded, so that no unit tips a tie."""
+    return list(np.round(labels.spacing / labels.spacing.min(), 5).tolist())
+
+
 def _split_frame(
     labels: Labelling, label: Label | Sequence[Label] | None, sensitivity: float, fewest: int
 ) -> NDArray[Any]:
     out, count = np.zeros(labels.shape, np.uint8), 0
-    spacing = np.round(labels.spacing / labels.spacing.min(), 5)  # so that no unit tips a tie
-    for _, box, mask in labels.masks(labels.objects(label)):
-        basins, objects, _ = _best_basins(mask, spacing.tolist(), sensitivity)
+    for _, box, mask in labels.masks(labels_to_split(labels, label)):
+        basins, objects, _ = _best_basins(mask, _relative(labels), sensitivity)
         sizes = pixel_counts(basins)
         is_kept = np.bincount(objects[list(sizes)], list(sizes.values()), len(objects)) >= fewest
         is_kept[0] = False
