@@ -43,7 +43,7 @@ def test_after_any_edits_the_result_is_a_fresh_runs(edits, form, is_masked):
             session.smoothness = draw / 300
         else:
             getattr(session, edit)()
-        if session.seeds.any():
+        if len(np.unique(session.seeds * options.get("mask", True))) > 2:  # one label is an error
             assert_fresh(session, image, **options)
 
 

@@ -48,7 +48,7 @@ def minimize(
         Print the result as JSON, with the labels.
     """
     start = time.perf_counter()
-    check_outputs([model], table=output)
+    check_outputs([model], listing=output)
     with showing_progress(), thread_limit(threads):
         report("Reading")
         mrf = energies.MRF.read_uai(model)
