@@ -1,4 +1,5 @@
 import numpy as np
+import pydicom.examples
 import pytest
 
 import delineo as dl
@@ -45,6 +46,16 @@ def test_an_object_does_not_jump_to_its_like(rng):
         (truth > 1) + np.random.default_rng(rng).normal(0, 0.1, truth.shape), time_axis=0
     )
     assert dl.score(dl.segment(film, truth[0]), truth)["dice"].min() > 0.9
+
+
+def test_a_beating_heart_amid_padding_that_never_changes():
+    film = dl.read(pydicom.examples.get_path("ybr_color"))
+    seeds = np.ones(film.spatial_shape, int)
+    seeds[62:136, 150:204] = 0
+    seeds[88:120, 172:184] = 2
+    chamber = dl.segment(film, seeds).labels == 2
+    assert chamber[:, 100, 178].all()
+    assert chamber.sum(axis=(1, 2)) == pytest.approx(chamber[0].sum(), rel=0.5)
 
 
 def test_any_frame_may_be_painted_and_later_strokes_overrule():

@@ -16,7 +16,7 @@ _SPECK = 0.02  # of its label's largest part: more likely an error, which would 
 _RIM, _SEARCH = 2, 1.0  # pixels around a part that move with it; how far it may, in its own widths
 _INERTIA = 0.9  # a move must lower the mismatch to this share
 _AS_GOOD = 0.25  # of the gain of the best move
-_BLUR, _NOISE, _LEAST_KEPT = 1.0, 4, 0.25
+_BLUR, _NOISE, _NEAR, _LEAST_KEPT = 1.0, 4, 8, 0.25
 
 
 def carried(labels: NDArray[Any], before: Scene, now: Scene) -> NDArray[Any]:
@@ -28,21 +28,24 @@ def carried(labels: NDArray[Any], before: Scene, now: Scene) -> NDArray[Any]:
     old, new = (np.array([blur(each) for each in scene.values]) for scene in (before, now))
     counts = {label: count for label, count in pixel_counts(labels).items() if label}
     background = max(counts, key=counts.__getitem__)
-    stayed = np.linalg.norm(new - old, axis=0)
-    usual, seeds = _NOISE * np.median(stayed), np.zeros_like(labels)
-    is_clear = labels == background
-
-    def plant(label: int, box: Region, core: Mask, change: Field) -> None:
+    stayed, is_clear = np.linalg.norm(new - old, axis=0), labels == background
+    is_near, cores = np.zeros_like(is_clear), []
+    for label, box, mask in _solid_parts(labels * ~is_clear):
+        there = _best_place(old[:, *box], _depth(~mask, now) <= _RIM, new, box)
+        is_clear[there] &= ~mask
+        is_near[_widened(there, [_NEAR] * labels.ndim, labels.shape)] = True
+        change = np.linalg.norm(new[:, *there] - old[:, *box], axis=0)
+        cores.append((label, there, _core(mask, now), change))
+    rest = _core(is_clear, now)
+    # Far from the objects there may be padding, which never changes.
+    nearby = stayed[rest & is_near]
+    usual = _NOISE * np.median(nearby) if nearby.size else 0
+    seeds = np.zeros_like(labels)
+    for label, box, core, change in [*cores, (background, (), rest, stayed)]:
         if core.any():
             seeds[box][core & (change <= max(usual, np.quantile(change[core], _LEAST_KEPT)))] = (
                 label
             )
-
-    for label, box, mask in _solid_parts(labels * ~is_clear):
-        there = _best_place(old[:, *box], _depth(~mask, now) <= _RIM, new, box)
-        is_clear[there] &= ~mask
-        plant(label, there, _core(mask, now), np.linalg.norm(new[:, *there] - old[:, *box], axis=0))
-    plant(background, (), _core(is_clear, now), stayed)
     return seeds
 
 
