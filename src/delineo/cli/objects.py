@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from delineo.cli.batch import in_batches
+from delineo.cli.extras import write_extras
 from delineo.cli.figures import figure, print_figures
 from delineo.cli.options import Output, paths, with_options_of
 from delineo.cli.outputs import check_outputs
-from delineo.cli.preview import draw_preview
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.report import write_report
 from delineo.cli.terminal import print_json, printable, working
@@ -61,14 +61,7 @@ def split(
         mask = reader.labels(labels)
         objects = splitting.split(mask, **options)
         write(output, objects)
-        if preview:
-            write(preview, draw_preview(None, list(Labelling.frames("labels", objects)), None))
-        if table or report:
-            measured = properties.measure(objects)
-        if table:
-            write(table, measured)
-        if report:
-            write_report(report, objects, measured, source=mask)
+        write_extras(objects, preview, table, report, source=mask)
         first = next(Labelling.frames("labels", mask, spacing=options.get("spacing")))
         used = splitting.labels_to_split(first, options.get("label"))
     sizes, seconds = objects.counts.values(), round(time.perf_counter() - start, 3)
@@ -76,7 +69,7 @@ def split(
     if json:
         print_json({**facts, "seconds": seconds, "output": str(output)})
         return
-    of = f"label {used[0]}" if len(used) == 1 else f"{len(used):,} labels"
+    of = _in_words(used)
     print(
         printable(f"split {of} into {len(sizes):,} objects, and wrote {output} in {seconds:.1f} s")
     )
@@ -209,9 +202,13 @@ def mesh(
         facts = {"labels": used, "triangles": count, "volume": volume}
         print_json({**facts, "unit": surface.unit or "pixel", "output": str(output)})
         return
-    of = f"label {used[0]}" if len(used) == 1 else f"{len(used):,} labels"
+    of = _in_words(used)
     size = f"{figure(volume)} {surface.unit or 'px'}^3"
     print(printable(f"wrote {output}: {of}, {count:,} triangles around {size}"))
+
+
+def _in_words(ids: list[int]) -> str:
+    return f"label {ids[0]}" if len(ids) == 1 else f"{len(ids):,} labels"
 
 
 def _tell_of(*outputs: Path | None) -> None:

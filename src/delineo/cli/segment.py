@@ -7,18 +7,15 @@ from typing import Any
 
 from delineo import samples, segmentation
 from delineo.cli.batch import in_batches
+from delineo.cli.extras import write_extras
 from delineo.cli.options import Names, Output, parsed_names, paths, with_options_of
 from delineo.cli.outputs import check_outputs
-from delineo.cli.preview import draw_preview
 from delineo.cli.reading import Reader, with_reading_options
-from delineo.cli.report import write_report
 from delineo.cli.summary import print_summary
 from delineo.cli.terminal import printable, working
 from delineo.core.errors import InputError
 from delineo.core.image import Image, as_image
-from delineo.core.labelling import Labelling
 from delineo.io.formats import write
-from delineo.measurement.properties import measure
 from delineo.runtime import reporting
 from delineo.segmentation.textures import Kind
 
@@ -90,15 +87,8 @@ def segment(
         write(output, result, names=named)
         if confidence and result.confidence is not None:
             write(confidence, Image(result.confidence, time_axis=scan.time_axis, geometry=geometry))
-        if preview:
-            frames = list(Labelling.frames("labels", result, scan))
-            write(preview, draw_preview(scan, frames, strokes))
-        if table or report:
-            measured = measure(result, scan, mask=options.get("mask"))
-        if table:
-            write(table, measured)
-        if report:
-            write_report(report, result, measured, scan, strokes, curves)
+        inputs_read = {"image": scan, "seeds": strokes, "mask": options.get("mask")}
+        write_extras(result, preview, table, report, **inputs_read, curves=curves)
     print_summary(result, output, preview, time.perf_counter() - start, json)
 
 

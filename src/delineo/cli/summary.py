@@ -5,7 +5,7 @@ from typing import Any
 
 from delineo.cli.figures import figure
 from delineo.cli.terminal import print_json, print_table, printable
-from delineo.core.lengths import METRES
+from delineo.core.lengths import millilitres
 from delineo.core.results import Segmentation
 
 _MOST_ROWS = 64
@@ -63,9 +63,8 @@ def print_summary(
     sizes = [each["volume"] for each in labels]
     if is_scaled:
         columns[f"{'volume' if is_volume else 'area'} ({unit})"] = [figure(each) for each in sizes]
-    if is_volume and geometry.unit in ("mm", "cm"):
-        millilitres = (METRES[geometry.unit] / METRES["cm"]) ** 3
-        columns["mL"] = [figure(each * millilitres) for each in sizes]
+    if factor := millilitres(geometry.unit, geometry.ndim):
+        columns["mL"] = [figure(each * factor) for each in sizes]
     columns["share"] = [f"{each['fraction']:.1%}" for each in labels]
     print_table([list(columns), *zip(*columns.values(), strict=True)][: 1 + _MOST_ROWS], align=">")
     if len(counts) > _MOST_ROWS:

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import logging
 import sys
 import time
 import warnings
@@ -39,7 +38,6 @@ def print_json(facts: Any) -> None:
 
 @contextlib.contextmanager
 def warnings_as_lines(prefix: str = "") -> Iterator[None]:
-    logging.getLogger("tifffile").disabled = True  # it would repeat what our errors say
     with warnings.catch_warnings():
         warnings.simplefilter("default", DelineoWarning)
         warnings.showwarning = lambda message, *_, **__: tell("warning", f"{prefix}{message}")

@@ -13,7 +13,7 @@ from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
 from delineo.core.geometry import Floats, Geometry
 from delineo.core.image import Image, as_image, squeezed
-from delineo.core.labels import LAYERS, labels_on, single_channel
+from delineo.core.labels import LAYERS, layers_on, single_channel
 from delineo.core.legend import Colour
 from delineo.core.lengths import conversion
 from delineo.core.neighbourhood import Region
@@ -56,13 +56,8 @@ class Labelling:
                 labels = Image(labels, time_axis=0)
         for frame in as_image(labels).frames:
             grid, geometry = _grid_for(name, frame, image, spacing, unit, is_result)
-            layers = [labels_on(grid, name, layer) for layer in _layers(frame)]
-            if grid is not frame and _count(layers) != _count(
-                [labels_on(frame, name, layer) for layer in _layers(frame)]
-            ):
-                raise InputError(
-                    f"{name} reaches beyond the image: check that they belong together"
-                )
+            beyond = f"{name} reaches beyond the image: check that they belong together"
+            layers = layers_on(grid, name, frame, beyond)
             shape = [grid.spatial_shape[axis] for axis in _kept_axes(grid.spatial_shape)]
             yield cls(
                 [layer.reshape([1, *shape][-max(len(shape), 2) :]) for layer in layers],
@@ -179,16 +174,6 @@ def densely(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
 def _kept_axes(shape: tuple[int, ...]) -> list[int]:
     by_preference = sorted(range(len(shape)), key=lambda axis: (shape[axis] == 1, -axis))
     return sorted(by_preference[: max(len(squeezed(shape)), 2)])
-
-
-def _layers(frame: Image) -> list[Image]:
-    if not frame.metadata.get(LAYERS):
-        return [frame]
-    return [Image(layer, geometry=frame.geometry) for layer in frame.channels]
-
-
-def _count(layers: list[NDArray[Any]]) -> int:
-    return sum(int(np.count_nonzero(layer)) for layer in layers)
 
 
 def _grid_for(

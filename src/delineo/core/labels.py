@@ -40,6 +40,19 @@ def labels_on(image: Image, name: str, labels: ArrayLike) -> NDArray[Any]:
     return ids.view(np.uint8) if ids.dtype == bool else ids
 
 
+def layers_on(image: Image, name: str, labels: Image, if_beyond: str = "") -> list[NDArray[Any]]:
+    """`labels_on` for each layer. `if_beyond` is the error for labels that the grid cuts off."""
+    parts = [labels]
+    if labels.metadata.get(LAYERS):
+        parts = [Image(layer, geometry=labels.geometry) for layer in labels.channels]
+    layers = [labels_on(image, name, part) for part in parts]
+    if image is not labels:
+        for ids, part in zip(layers, parts, strict=True):
+            if np.count_nonzero(ids) < np.count_nonzero(single_channel(name, part)):
+                raise InputError(if_beyond)
+    return layers
+
+
 def mask_on(image: Image, name: str, mask: ArrayLike) -> NDArray[np.bool_]:
     """Where `mask` is a number other than 0, on the grid of `image`."""
     values = single_channel(name, mask)

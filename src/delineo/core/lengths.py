@@ -26,3 +26,8 @@ def standard_unit(name: str | None) -> str | None:
 def conversion(unit: str | None, to: str | None) -> float:
     """The factor from one unit to another; 1 if either is unknown."""
     return METRES[unit] / METRES[to] if unit in METRES and to in METRES else 1.0
+
+
+def millilitres(unit: str | None, ndim: int) -> float | None:
+    """In a cube of that unit; None where nobody would count in millilitres."""
+    return conversion(unit, "cm") ** 3 if ndim == 3 and unit in ("mm", "cm") else None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
 from delineo.core.image import Image
-from delineo.core.labels import LAYERS, labels_on
+from delineo.core.labels import LAYERS, layers_on
 from delineo.core.legend import colour_of, name_of
 from delineo.io.axes import arranged, axes_of, in_order
 from delineo.io.headers import flattened, in_three_dimensions
@@ -75,8 +75,7 @@ def as_segments(image: Image) -> tuple[Image, dict[str, str]]:
     """The labels as the volume that Slicer demands, and the header's pairs for its segments."""
     if image.time_axis is not None:
         raise InputError("a .seg.nrrd cannot hold a time series: write .nrrd, .nii.gz or .tif")
-    parts: Any = image.channels if image.metadata.get(LAYERS) else [image]
-    layers = [labels_on(image, "a segmentation", part) for part in parts]
+    layers = layers_on(image, "a segmentation", image)
     dtype = np.min_scalar_type(max(int(layer.max()) for layer in layers))
     data = np.stack(layers, dtype=dtype, casting="unsafe")
     data = data.reshape(len(layers), *(1, 1, *image.spatial_shape)[-3:])

@@ -13,7 +13,7 @@ from delineo.core.geometry import ball_size
 from delineo.core.image import Image, as_image
 from delineo.core.labelling import Labelling, densely
 from delineo.core.labels import mask_on
-from delineo.core.lengths import METRES
+from delineo.core.lengths import millilitres
 from delineo.core.results import Segmentation
 from delineo.core.scene import Mask
 from delineo.core.table import IN_PLANE, Columns, Table, joined
@@ -129,7 +129,7 @@ def _columns(
     sample: Mask | None,
     rim: Mask | None,
 ) -> Columns:
-    lines, ndim, unit = Lines(labels.steps), layer.ndim, labels.geometry.unit
+    lines, ndim = Lines(labels.steps), layer.ndim
     numbers, ids = densely(layer)
     weights = np.array([lines.weights, lines.weights_within(layer.shape, sample)])
     size = layer.size if sample is None else max(int(np.count_nonzero(sample)), 1)
@@ -139,8 +139,8 @@ def _columns(
     radius = (volume / ball_size(ndim)) ** (1 / ndim)
     area = sums.outer + pieces * lines.missed(radius / pieces ** (1 / ndim))
     columns = {"label": ids[sums.ids], "volume": volume}
-    if ndim == 3 and unit in ("mm", "cm"):
-        columns["volume_ml"] = volume * (METRES[unit] / METRES["cm"]) ** 3
+    if factor := millilitres(labels.geometry.unit, ndim):
+        columns["volume_ml"] = volume * factor
     contacts = np.bincount(np.searchsorted(sums.ids, sums.pairs.ravel()), minlength=len(volume))
     columns |= {
         "pixels": sums.counts,

@@ -28,7 +28,6 @@ class _Overlaps(NamedTuple):
 
     own: NDArray[Any]
     true: NDArray[Any]
-    counts: NDArray[np.int64]
     iou: NDArray[np.float64]
 
     @property
@@ -155,9 +154,7 @@ def _overlaps(own: NDArray[Any], true: NDArray[Any]) -> _Overlaps:
     sides = np.divmod(pairs, len(second_ids))
     iou = counts / (sum(np.bincount(side, counts)[side] for side in sides) - counts)
     order = np.argsort(-iou, kind="stable")
-    return _Overlaps(
-        first_ids[sides[0][order]], second_ids[sides[1][order]], counts[order], iou[order]
-    )
+    return _Overlaps(first_ids[sides[0][order]], second_ids[sides[1][order]], iou[order])
 
 
 def _without_background(labels: Labelling, other: Labelling) -> Labelling:

@@ -95,9 +95,9 @@ def _relative(labels: Labelling) -> list[float]:
 def _split_frame(
     labels: Labelling, label: Label | Sequence[Label] | None, sensitivity: float, fewest: int
 ) -> NDArray[Any]:
-    out, count = np.zeros(labels.shape, np.uint8), 0
+    out, count, spacing = np.zeros(labels.shape, np.uint8), 0, _relative(labels)
     for _, box, mask in labels.masks(labels_to_split(labels, label)):
-        basins, objects, _ = _best_basins(mask, _relative(labels), sensitivity)
+        basins, objects, _ = _best_basins(mask, spacing, sensitivity)
         sizes = pixel_counts(basins)
         is_kept = np.bincount(objects[list(sizes)], list(sizes.values()), len(objects)) >= fewest
         is_kept[0] = False

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
 from delineo.core.image import Image
-from delineo.core.labels import LAYERS, labels_on, single_channel
+from delineo.core.labels import LAYERS, labels_on, layers_on
 from delineo.io.dicom.file import parse
 from delineo.io.dicom.finding import is_dicom
 from delineo.io.dicom.series import Series, choose_series, scan_beside, series_in
@@ -50,19 +50,14 @@ def source_stack(image: Image, source: PathLike | None) -> Stack:
     return stack
 
 
-def layers_on(stack: Stack, image: Image) -> list[NDArray[np.unsignedinteger[Any]]]:
+def layers_over(stack: Stack, image: Image) -> list[NDArray[np.unsignedinteger[Any]]]:
     """Each layer of ids as (slice, row, column) on the grid of the scan."""
     scan = Image(np.broadcast_to(np.uint8(0), stack.shape), geometry=stack.geometry)
-    parts = [image]
-    if image.metadata.get(LAYERS):
-        parts = [Image(layer, geometry=image.geometry) for layer in image.channels]
-    layers = []
-    for part in parts:
-        ids = labels_on(scan, "the mask", part).reshape(-1, *stack.shape[-2:])
-        if np.count_nonzero(ids) < np.count_nonzero(single_channel("the mask", part)):
-            raise InputError("the mask reaches beyond the scan: name the whole series, or crop it")
-        layers.append(ids.astype(np.min_scalar_type(ids.max()), copy=False))
-    return layers
+    beyond = "the mask reaches beyond the scan: name the whole series, or crop it"
+    return [
+        ids.reshape(-1, *stack.shape[-2:]).astype(np.min_scalar_type(ids.max()), copy=False)
+        for ids in layers_on(scan, "the mask", image, beyond)
+    ]
 
 
 def _named_series(path: Path, known_uid: str | None) -> Series:

@@ -19,7 +19,7 @@ from delineo.core.legend import colour_of, name_of
 from delineo.io.dicom.attributes import value
 from delineo.io.dicom.frames import Frame
 from delineo.io.dicom.seg_reading import TRACKING_PREFIX
-from delineo.io.dicom.seg_source import layers_on, require_labels, source_stack
+from delineo.io.dicom.seg_source import layers_over, require_labels, source_stack
 from delineo.io.dicom.stack import EVEN, Stack
 from delineo.io.files import PathLike, require_room
 from delineo.runtime.reporting import report
@@ -38,7 +38,7 @@ _MAY_BE_EMPTY = (
 def write_seg(path: Path, image: Image, source: PathLike | None) -> None:
     require_labels(image)
     stack = source_stack(image, source)
-    layers = layers_on(stack, image)
+    layers = layers_over(stack, image)
     layer_of = {label: layer for layer in layers for label in pixel_counts(layer) if label}
     ids = sorted(layer_of) or [1]  # a SEG needs a segment, if only an empty one
     if len(ids) > _MOST_SEGMENTS:
