@@ -126,3 +126,8 @@ def test_the_embryos_sixteen_nuclei(data):
 def test_real_nuclei_in_2d(data):
     truths = [dl.read(path, labels=True).data for path in (data / "nuclei_2d/truth").iterdir()]
     assert np.mean([f1(dl.split(truth > 0), truth) for truth in truths]) > 0.94
+
+
+@pytest.mark.parametrize("value", [0.5, -0.5])
+def test_components_of_a_mask_of_any_value(value):
+    assert dl.segment([[value, 0, value]], method="components").labels.tolist() == [[1, 0, 2]]

@@ -69,8 +69,8 @@ def _parts(scene: Scene, diagonal: bool) -> tuple[NDArray[Any], int]:
     ids = single_channel("image", scene.image).reshape(scene.shape)
     if scene.valid is not None:
         ids = np.where(scene.valid, ids, ids.dtype.type(0))
-    if ids.dtype.kind == "f" and np.isin(ids, (0, ids.max())).all():  # a mask, of any value
-        ids = ids != 0
+    if ids.dtype.kind == "f" and np.isin(ids, (0, ids.flat[(ids != 0).argmax()])).all():
+        ids = ids != 0  # a mask, of any value
     return parts_of_labels(_whole(ids), diagonal)
 
 
