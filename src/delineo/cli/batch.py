@@ -13,9 +13,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from delineo.cli.invocation import invoked
-from delineo.cli.options import documented_parameters, paths
+from delineo.cli.options import paths
 from delineo.cli.receipts import Receipts
 from delineo.cli.terminal import print_json, printable, tell, warnings_as_lines
+from delineo.core.docstrings import documented_parameters
 from delineo.core.errors import InputError
 from delineo.io.suffixes import image_suffix
 from delineo.io.tables import join_files

@@ -1,14 +1,13 @@
 """The commands that only tell: `info` and `methods`."""
 
-import inspect
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from delineo.cli.options import documented_options
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.terminal import print_json, print_table, working
+from delineo.core.docstrings import documented_options, summary_of
 from delineo.core.image import Image
 from delineo.segmentation import METHODS
 
@@ -49,7 +48,7 @@ def methods(*, json: bool = False) -> None:
     """
     listing: dict[str, Any] = {
         name: {
-            "summary": (inspect.getdoc(function) or "").partition("\n")[0],
+            "summary": summary_of(function),
             "options": {option.name: text for option, text in documented_options(function)},
             "defaults": {
                 option.name: str(option.default)

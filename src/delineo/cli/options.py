@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import cyclopts
-import docstring_parser
 from numpy.typing import ArrayLike
 
+from delineo.core.docstrings import documented_options
 from delineo.core.errors import InputError
 from delineo.core.options import with_shared_options
 
@@ -37,17 +37,6 @@ _NUMBERS = {
         ("low", "high", "reference", "deviation"), "120, or 200 40 40 for three channels"
     ),
 }
-
-
-def documented_parameters(function: Callable[..., Any]) -> dict[str, str]:
-    parsed = docstring_parser.parse(function.__doc__ or "", docstring_parser.Style.NUMPYDOC)
-    return {each.arg_name: " ".join((each.description or "").split()) for each in parsed.params}
-
-
-def documented_options(function: Callable[..., Any]) -> list[tuple[inspect.Parameter, str]]:
-    """The keyword-only parameters, each with what the docstring says of it."""
-    texts, parameters = documented_parameters(function), inspect.signature(function).parameters
-    return [(p, texts[p.name]) for p in parameters.values() if p.kind is p.KEYWORD_ONLY]
 
 
 def with_options_of(

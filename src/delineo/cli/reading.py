@@ -4,7 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from delineo.cli.options import F, documented_options, paths, with_options_of
+from delineo.cli.options import F, paths, with_options_of
+from delineo.core.docstrings import documented_options
 from delineo.core.errors import InputError
 from delineo.core.image import Image
 from delineo.io.formats import read

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Collection
+from importlib import util
 from typing import Any, TypeVar
 
 import numpy as np
@@ -79,6 +80,11 @@ def one_of(name: str, value: T, choices: Collection[T]) -> T:
     if value not in tuple(choices):
         raise InputError(f"{name} is {value!r}: choose from {', '.join(map(str, choices))}")
     return value
+
+
+def require_extra(job: str, package: str, extra: str) -> None:
+    if util.find_spec(package) is None:
+        raise InputError(f"{job} needs {package}: pip install 'delineo[{extra}]'")
 
 
 def require_memory(job: str, needed_bytes: int) -> None:

@@ -1,9 +1,9 @@
 """DICOM scans and segmentations. Slices are placed by their positions, never by their names."""
 
 import contextlib
-from importlib.util import find_spec
 from pathlib import Path
 
+from delineo.core.checks import require_extra
 from delineo.core.errors import InputError
 from delineo.core.image import Image
 from delineo.io.dicom.file import parse
@@ -26,8 +26,7 @@ def read(paths: list[Path], series: str | int | None) -> Image:
 
 def write(path: Path, image: Image, source: PathLike | None = None) -> None:
     """Write labels as a DICOM SEG of the series `source`, or of that which they were drawn on."""
-    if find_spec("highdicom") is None:
-        raise InputError("writing a DICOM SEG needs highdicom: pip install 'delineo[itk]'")
+    require_extra("writing a DICOM SEG", "highdicom", "itk")
     from delineo.io.dicom.seg_writing import write_seg
 
     write_seg(path, image, source)
