@@ -163,6 +163,21 @@ def as_image(image: ArrayLike, channel_axis: int | None = None) -> Image:
     )
 
 
+def with_gaps(image: ArrayLike, channel_axis: int | None) -> Image:
+    """As `as_image`, where the masked pixels of a masked array become `MISSING`."""
+    plain = as_image(image, channel_axis)
+    if np.ma.is_masked(image):
+        masked = Image(np.ma.getmaskarray(image), channel_axis=plain.channel_axis)
+        plain.metadata[MISSING] = masked.channels.any(axis=0)
+    return plain
+
+
+def legend_of(labels: ArrayLike | None) -> dict[str, Any]:
+    """Their "names" and "colours" by id. A bare array has none."""
+    metadata = as_image(labels).metadata if isinstance(labels, Image | Segmentation) else {}
+    return {key: metadata.get(key, {}) for key in ("names", "colours")}
+
+
 def is_series(image: ArrayLike, channel_axis: int | None) -> bool:
     """Whether it has a time axis that `channel_axis` does not claim."""
     return isinstance(image, Image) and as_image(image, channel_axis).time_axis is not None

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from delineo.core.checks import real_array, require_memory
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
-from delineo.core.image import MISSING, NO_DATA, Image, as_image, squeezed
+from delineo.core.image import MISSING, NO_DATA, Image, squeezed, with_gaps
 from delineo.core.labels import mask_on, values_on
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans
@@ -52,8 +52,7 @@ class Scene:
         `fate` tells the user what becomes of the pixels that are not finite.
         """
         report("Preparing the image")
-        missing = np.ma.getmask(image) if np.ma.isMaskedArray(image) else np.ma.nomask
-        image = as_image(image, channel_axis)
+        image = with_gaps(image, channel_axis)
         geometry = image.geometry.with_spacing(spacing)
         channels = image.channels
         require_memory(
@@ -64,8 +63,6 @@ class Scene:
         channels = channels.reshape(len(channels), *shape)
         valid = None if mask is None else mask_on(image, "mask", mask).reshape(shape)
         gaps = []
-        if missing.any():
-            gaps.append(Image(missing, channel_axis=image.channel_axis).channels.any(axis=0))
         if NO_DATA in image.metadata:
             gaps.append((channels == image.metadata[NO_DATA]).all(axis=0))
         if MISSING in image.metadata:

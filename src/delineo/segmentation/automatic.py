@@ -52,9 +52,14 @@ class Model:
         self._scene = Scene.of(image, mask, spacing, channel_axis, 32)
         self._guide: Guide | None = None
 
-    def segment(self, seeds: ArrayLike | None, smoothness: float) -> Segmentation:
+    def prepare(self) -> "Guide":
+        """Work out what does not depend on the strokes."""
         from delineo.segmentation.guided import Guide  # which imports Numba
 
+        self._guide = self._guide or Guide(self._scene)
+        return self._guide
+
+    def segment(self, seeds: ArrayLike | None, smoothness: float = 1.0) -> Segmentation:
         smoothness = min(non_negative("smoothness", smoothness), _SMOOTHEST)
         if seeds is None:
             raise InputError(
@@ -66,5 +71,4 @@ class Model:
         if task.count > solvers.MOST_OWNERS:
             task = dataclasses.replace(task, method="shortest-path")
             return task.result(flood_graph(PixelGraph(task), solvers.Rule.SUM), converged=True)
-        self._guide = self._guide or Guide(self._scene)
-        return self._guide.segment(task, smoothness)
+        return self.prepare().segment(task, smoothness)

@@ -70,18 +70,20 @@ class Guide:
     def _claims(self, nodes: Nodes, owners: Unsigned) -> Claims:
         """Flood only from the seeds that changed."""
         wanted, before = nodes.astype(np.int64) << OWNER_BITS | owners, self._flooded
-        self._flooded = None  # in case this is interrupted
         gone = None if before is None else before[_is_missing(before, wanted)]
         if before is None or gone is None or 4 * len(gone) > len(before):
+            self._flooded = None  # in case this is interrupted
             self._sweeps.clear()
             self._sweeps.add(nodes, owners)
         else:
+            if len(gone):
+                self._sweeps.solve()  # only finished paths can be traced back
+            self._flooded = None
             self._sweeps.remove((gone >> OWNER_BITS).astype(np.int32))
             is_new = _is_missing(wanted, before)
             self._sweeps.add(nodes[is_new], owners[is_new])
-        claims = Claims(self._sweeps.solve(), OWNER_BITS, self._strength)
-        self._flooded = wanted
-        return claims
+        self._flooded = wanted  # a flood that is cancelled goes on from where it was
+        return Claims(self._sweeps.solve(), OWNER_BITS, self._strength)
 
 
 def _stakes(looks: Field, table: Field) -> Field:

@@ -11,7 +11,7 @@ from delineo.core.errors import InputError
 from delineo.core.neighbourhood import neighbour_offsets
 from delineo.core.options import with_shared_options
 from delineo.core.results import Segmentation
-from delineo.core.scene import Scene, sample
+from delineo.core.scene import Mask, Scene, sample
 from delineo.ops.layout import Layout
 from delineo.segmentation.task import result_on
 
@@ -41,16 +41,10 @@ def live_wire(
         Three or more corners near the outline, in order, as indices y x. What the outline encloses
         is labelled 1 and the rest 0.
     """
-    from scipy import ndimage  # slow to import
-
     if polygon is None or seeds is not None:
         raise InputError("live-wire follows an outline: give a polygon, and no seeds")
     wire = LiveWire(image, mask=mask, blur=blur, spacing=spacing, channel_axis=channel_axis)
-    outline, scene = wire.snap(polygon), wire._scene
-    labels = np.zeros(scene.shape, np.uint8)
-    labels[tuple(outline.T)] = 1
-    window = tuple(map(slice, outline.min(axis=0), outline.max(axis=0) + 1))
-    labels[window] = ndimage.binary_fill_holes(labels[window])
+    labels, scene = wire.filled(wire.snap(polygon)).view(np.uint8), wire._scene
     return result_on(scene, "live-wire", labels if scene.valid is None else labels * scene.valid)
 
 
@@ -120,6 +114,16 @@ class LiveWire:
         moved = [self._onto_edge(*each) for each in zip(corners, reaches, strict=True)]
         paths = [self.path(moved[index - 1], end)[1:] for index, end in enumerate(moved)]
         return np.vstack([moved[-1], *paths])[: -1 if any(map(len, paths)) else None]
+
+    def filled(self, outline: Points) -> Mask:
+        """A closed outline and what it encloses."""
+        from scipy import ndimage  # slow to import
+
+        inside = np.zeros(self._scene.shape, bool)
+        inside[tuple(outline.T)] = True
+        window = tuple(map(slice, outline.min(axis=0), outline.max(axis=0) + 1))
+        inside[window] = ndimage.binary_fill_holes(inside[window])
+        return inside
 
     def _onto_edge(self, corner: Points, reach: float) -> Points:
         low, high = np.maximum(corner - int(reach), 0), corner + int(reach) + 1

@@ -1,6 +1,6 @@
 """Touching objects, parted at their necks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
 from delineo.core.geometry import ball_size
 from delineo.core.labelling import Label, Labelling
-from delineo.core.neighbourhood import neighbour_offsets
+from delineo.core.neighbourhood import Region, neighbour_offsets
 from delineo.core.results import Segmentation
 from delineo.core.scene import Mask, connected_parts, looked_up
 from delineo.ops.layout import Layout
@@ -58,15 +58,34 @@ def split(
     spacing
         The distance between pixels along each axis, in (z, y, x) order; by default the labels'.
     """
-    sensitivity = positive("sensitivity", sensitivity)
-    fewest = 1 if min_size is None else counting("min_size", min_size)
-    frames = list(Labelling.frames("labels", labels, spacing=spacing))
-    require_memory("splitting", frames[0].layers[0].size * (_BYTES + 4 * len(frames)))
-    found = [_split_frame(frame, label, sensitivity, fewest) for frame in frames]
-    ids = found[0] if len(found) == 1 else np.array(found)
-    return Segmentation(
-        ids, frames[0].geometry, "split", background=int(ids.size - np.count_nonzero(ids))
-    )
+    positive("sensitivity", sensitivity)  # before the long work
+    return Splitter(labels, label, spacing).split(sensitivity, min_size)
+
+
+class Splitter:
+    """Keeps the basins, from which the objects at any sensitivity soon follow."""
+
+    def __init__(
+        self,
+        labels: ArrayLike,
+        label: Label | Sequence[Label] | None,
+        spacing: ArrayLike | None = None,
+    ) -> None:
+        self._frames = list(Labelling.frames("labels", labels, spacing=spacing))
+        size = self._frames[0].layers[0].size
+        require_memory("splitting", size * (_BYTES + 8 * len(self._frames)))
+        self._basins = [list(_basins_by_label(frame, label)) for frame in self._frames]
+
+    def split(self, sensitivity: float = 1.0, min_size: int | None = None) -> Segmentation:
+        sensitivity = positive("sensitivity", sensitivity)
+        fewest = 1 if min_size is None else counting("min_size", min_size)
+        found = [
+            _objects(frame, basins, sensitivity, fewest)
+            for frame, basins in zip(self._frames, self._basins, strict=True)
+        ]
+        ids = found[0] if len(found) == 1 else np.array(found)
+        background = int(ids.size - np.count_nonzero(ids))
+        return Segmentation(ids, self._frames[0].geometry, "split", background=background)
 
 
 def labels_to_split(labels: Labelling, label: Label | Sequence[Label] | None) -> list[int]:
@@ -77,7 +96,7 @@ def labels_to_split(labels: Labelling, label: Label | Sequence[Label] | None) ->
             *(slice(max(n // 2 - half, 0), n // 2 + half) for n in labels.shape)
         ]
         found = {
-            each: _basins(np.pad(middle == each, 1), _relative(labels), 1).roundness
+            each: _basins(np.pad(middle == each, 1), _relative(labels)).roundness
             for each in sorted(counts, key=counts.__getitem__)[-2:]
             if each in middle
         }
@@ -92,44 +111,55 @@ def _relative(labels: Labelling) -> list[float]:
     return list(np.round(labels.spacing / labels.spacing.min(), 5).tolist())
 
 
-def _split_frame(
-    labels: Labelling, label: Label | Sequence[Label] | None, sensitivity: float, fewest: int
-) -> NDArray[Any]:
-    out, count, spacing = np.zeros(labels.shape, np.uint8), 0, _relative(labels)
+class _Basins(NamedTuple):
+    """Of the depth within a mask. They count from 1, and so do the objects, the thickest first."""
+
+    pixels: NDArray[Any]
+    objects: Callable[[float], NDArray[Any]]  # of each basin, at a sensitivity
+    roundness: float  # the share of the mask that the objects' largest balls take up
+
+
+def _basins_by_label(
+    labels: Labelling, label: Label | Sequence[Label] | None
+) -> Iterator[tuple[Region, _Basins]]:
+    taken = np.zeros(labels.shape, bool) if len(labels.layers) > 1 else None
     for _, box, mask in labels.masks(labels_to_split(labels, label)):
-        basins, objects, _ = _best_basins(mask, spacing, sensitivity)
-        sizes = pixel_counts(basins)
+        if taken is not None:
+            if taken[box][mask].any():
+                raise InputError("labels has segments that overlap: name those to split with label")
+            taken[box] |= mask
+        basins = _best_basins(mask, _relative(labels))
+        narrow = basins.pixels.astype(np.min_scalar_type(basins.pixels.max()), copy=False)
+        yield box, basins._replace(pixels=narrow)
+
+
+def _objects(
+    labels: Labelling, found: list[tuple[Region, _Basins]], sensitivity: float, fewest: int
+) -> NDArray[Any]:
+    out, count = np.zeros(labels.shape, np.uint8), 0
+    for box, basins in found:
+        objects, sizes = basins.objects(sensitivity), pixel_counts(basins.pixels)
         is_kept = np.bincount(objects[list(sizes)], list(sizes.values()), len(objects)) >= fewest
         is_kept[0] = False
         objects = ((np.cumsum(is_kept) + count) * is_kept)[objects]
         count = max(count, int(objects.max()))
         out = out.astype(np.min_scalar_type(count), copy=False)
-        if len(labels.layers) > 1 and out[box][mask].any():
-            raise InputError("labels has segments that overlap: name those to split with label")
-        out[box] += looked_up(objects.astype(out.dtype), basins)
+        out[box] += looked_up(objects.astype(out.dtype), basins.pixels)
     return out.reshape(labels.grid.spatial_shape)
 
 
-class _Basins(NamedTuple):
-    """Of the depth within a mask. They count from 1, and so do the objects, the thickest first."""
-
-    pixels: NDArray[Any]
-    objects: NDArray[Any]  # of each basin
-    roundness: float  # the share of the mask that the objects' largest balls take up
-
-
-def _best_basins(mask: Mask, spacing: list[float], sensitivity: float) -> _Basins:
+def _best_basins(mask: Mask, spacing: list[float]) -> _Basins:
     """Each hole that noise or a nucleolus leaves would look like a neck, so it is mended. But
     grains enclose holes too: the mask is mended for as long as that makes its objects rounder.
     """
-    best = _basins(mask, spacing, sensitivity)
+    best = _basins(mask, spacing)
     if best.roundness > _ROUND_ENOUGH[mask.ndim]:
         return best
     raw, body = best.roundness, mask
     for most in (_PINHOLE, mask.size) if mask.ndim == 2 else (mask.size,):
         filled = _filled(body, most)
         if filled is not body and _matters(filled, body, spacing):
-            tried = _basins(filled, spacing, sensitivity)
+            tried = _basins(filled, spacing)
             # Grains seldom enclose a cavity, so in 3D a tie goes to the mended mask.
             if tried.roundness * (_MARGIN if mask.ndim == 3 else 1) > best.roundness:
                 best, body = tried, filled
@@ -139,7 +169,7 @@ def _best_basins(mask: Mask, spacing: list[float], sensitivity: float) -> _Basin
             closed = _filled(body | (blurred > 0.5), mask.size)
             if np.count_nonzero(~closed) < (1 - _OF_REST) * np.count_nonzero(~mask):
                 break  # those are the gaps in a packing
-            tried = _basins(closed, spacing, sensitivity)
+            tried = _basins(closed, spacing)
             if tried.roundness <= best.roundness:
                 break
             best = tried
@@ -147,9 +177,9 @@ def _best_basins(mask: Mask, spacing: list[float], sensitivity: float) -> _Basin
     return best
 
 
-def _basins(body: Mask, spacing: list[float], sensitivity: float) -> _Basins:
+def _basins(body: Mask, spacing: list[float]) -> _Basins:
     if body.all():
-        return _Basins(body.astype(np.uint8), np.arange(2), np.inf)
+        return _Basins(body.astype(np.uint8), lambda _: np.arange(2), np.inf)
     depth = ops.Blur(_BLUR, body.shape, spacing, None)(ops.distances(body, spacing))
     layout, step = Layout(body.shape), float(depth.max()) / _LEVELS
     depth *= body  # so that the rest comes last, and the flood can stop short of it
@@ -167,11 +197,14 @@ def _basins(body: Mask, spacing: list[float], sensitivity: float) -> _Basins:
     def parted(sensitivity: float) -> NDArray[np.bool_]:
         return ((radii - necks) * sensitivity >= least) | (passes == bottoms)
 
-    objects = ops.components(len(radii), *np.ascontiguousarray(sides[:, ~parted(sensitivity)]))
+    def objects(sensitivity: float) -> NDArray[Any]:
+        joined = np.ascontiguousarray(sides[:, ~parted(sensitivity)])
+        return np.append(0, ops.components(len(radii), *joined) + 1)
+
     # At the usual sensitivity, so that raising it never gives fewer objects.
     balls = ball_size(body.ndim) * np.sum(radii[parted(1)] ** body.ndim)
     roundness = balls / (size * np.prod(spacing))
-    return _Basins(layout.pixels(basins), np.append(0, objects + 1), float(roundness))
+    return _Basins(layout.pixels(basins), objects, float(roundness))
 
 
 def _matters(filled: Mask, mask: Mask, spacing: list[float]) -> bool:
