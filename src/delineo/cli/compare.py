@@ -10,7 +10,6 @@ import numpy as np
 
 from delineo import segmentation
 from delineo.cli.options import Names, Output, with_options_of
-from delineo.cli.outputs import check_outputs
 from delineo.cli.preview import draw_comparison
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.terminal import print_json, print_table, printable, tell, working
@@ -21,6 +20,7 @@ from delineo.core.labels import labels_on
 from delineo.core.results import Segmentation
 from delineo.io.files import replacing
 from delineo.io.formats import write
+from delineo.io.outputs import check_outputs
 from delineo.measurement.agreement import agreement, values_under
 from delineo.runtime.reporting import report
 

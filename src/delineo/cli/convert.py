@@ -5,12 +5,12 @@ from typing import Any
 
 from delineo.cli.batch import in_batches
 from delineo.cli.options import Names, Output, parsed_names, with_options_of
-from delineo.cli.outputs import check_outputs
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.terminal import print_json, printable, working
 from delineo.core.errors import InputError, warn
 from delineo.core.labels import PALETTE_INDICES
 from delineo.io.formats import write
+from delineo.io.outputs import check_outputs
 from delineo.io.suffixes import image_suffix
 from delineo.measurement.meshing import mesh
 

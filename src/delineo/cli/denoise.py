@@ -7,10 +7,10 @@ from typing import Any
 from delineo import restoration
 from delineo.cli.batch import in_batches
 from delineo.cli.options import Output, paths, with_options_of
-from delineo.cli.outputs import check_outputs
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.terminal import print_json, printable, working
 from delineo.io.formats import write
+from delineo.io.outputs import check_outputs
 from delineo.io.suffixes import writable_format
 from delineo.runtime.reporting import report
 

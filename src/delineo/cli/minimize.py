@@ -8,9 +8,9 @@ from cyclopts import Parameter
 
 from delineo import energies
 from delineo.cli.options import with_options_of
-from delineo.cli.outputs import check_outputs
 from delineo.cli.terminal import print_json, print_table, showing_progress
 from delineo.io.files import replacing
+from delineo.io.outputs import check_outputs
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import threads as thread_limit
 from delineo.solvers.discrete import methods

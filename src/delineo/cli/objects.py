@@ -6,18 +6,19 @@ from typing import Any
 
 from delineo.cli.batch import in_batches
 from delineo.cli.extras import write_extras
-from delineo.cli.figures import figure, print_figures
+from delineo.cli.figures import print_figures
 from delineo.cli.options import Output, paths, with_options_of
-from delineo.cli.outputs import check_outputs
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.report import write_report
 from delineo.cli.terminal import print_json, printable, working
 from delineo.core.counts import pixel_counts
 from delineo.core.errors import InputError
+from delineo.core.figures import figure
 from delineo.core.image import as_image
 from delineo.core.labelling import Labelling
 from delineo.core.table import Table
 from delineo.io.formats import write
+from delineo.io.outputs import check_outputs
 from delineo.io.tables import as_json
 from delineo.measurement import meshing, properties, scoring
 from delineo.segmentation import splitting

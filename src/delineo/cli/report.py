@@ -12,9 +12,10 @@ import numpy as np
 
 import delineo
 from delineo.cli import charts
-from delineo.cli.figures import cells, figure, head
+from delineo.cli.figures import cells
 from delineo.cli.invocation import command_line
 from delineo.cli.preview import MANY, draw_preview, palette
+from delineo.core.figures import figure, head
 from delineo.core.image import Image
 from delineo.core.labelling import Labelling
 from delineo.core.legend import Colour, name_of

@@ -9,14 +9,16 @@ from delineo import samples, segmentation
 from delineo.cli.batch import in_batches
 from delineo.cli.extras import write_extras
 from delineo.cli.options import Names, Output, parsed_names, paths, with_options_of
-from delineo.cli.outputs import check_outputs
 from delineo.cli.reading import Reader, with_reading_options
+from delineo.cli.sessions import session_for
 from delineo.cli.summary import print_summary
 from delineo.cli.terminal import printable, working
 from delineo.core.errors import InputError
 from delineo.core.image import Image, as_image
 from delineo.io.formats import write
+from delineo.io.outputs import check_outputs
 from delineo.runtime import reporting
+from delineo.segmentation.project_file import is_project
 from delineo.segmentation.textures import Kind
 
 
@@ -29,7 +31,8 @@ def segment(
     *,
     output: Output[Path],
     seeds: Path | None = None,
-    method: str = "auto",
+    project: Path | None = None,
+    method: str | None = None,
     each_slice: int | None = None,
     texture: Kind | None = None,
     texture_scale: float | None = None,
@@ -52,6 +55,9 @@ def segment(
     seeds
         An image of strokes: 0 where unmarked, and a label's id elsewhere. Or points, in a table
         or in Slicer's markups.
+    project
+        A .delineo file from the viewer, to get its labels again. It needs no image, and other
+        options amend it.
     method
         One of those that 'delineo methods' lists. The default picks one for the input.
     each_slice
@@ -66,19 +72,23 @@ def segment(
     unit
         The unit of the spacing, such as mm or um; by default the image's.
     """
-    start, reader, named = time.perf_counter(), Reader(options), parsed_names(names)
-    inputs = image, seeds, *paths(options).values()
-    check_outputs(
-        inputs, labels=output, picture=preview, values=confidence, table=table, report=report
-    )
-    with working(threads):
-        scan = as_image(reader.image(image), options.get("channel_axis"))
-        strokes, options = reader.seeds(seeds, scan), reader.files(options)
-        options |= {"texture": texture, "texture_scale": texture_scale}
-        with reporting.convergence() as curves:
-            result = segmentation.segment(
-                scan, strokes, method=method, each_slice=each_slice, **options
-            )
+    start, named = time.perf_counter(), parsed_names(names)
+    inputs = image, seeds, project, *paths(options).values()
+    outputs = {"picture": preview, "values": confidence, "table": table, "report": report}
+    check_outputs(inputs, labels=output, **outputs)
+    options |= {"each_slice": each_slice, "texture": texture, "texture_scale": texture_scale}
+    with working(threads), reporting.convergence() as curves:
+        strokes: Image | None
+        if project or is_project(image):
+            session = session_for(image, project, seeds, method, named, options)
+            check_outputs([session.source and session.source.path], labels=output, **outputs)
+            scan, options, result = session.image, dict(session.project.options), session.result
+            strokes = Image(session.seeds, time_axis=scan.time_axis, geometry=scan.geometry)
+        else:
+            reader = Reader(options)
+            scan = as_image(reader.image(image), options.get("channel_axis"))
+            strokes, options = reader.seeds(seeds, scan), reader.files(options)
+            result = segmentation.segment(scan, strokes, method=method or "auto", **options)
         if confidence and result.confidence is None:
             raise InputError(f"{result.method} gives no confidence: use auto or random-walker")
         geometry = result.geometry.with_spacing(None, unit)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from delineo.cli.figures import figure
 from delineo.cli.terminal import print_json, print_table, printable
+from delineo.core.figures import figure
 from delineo.core.lengths import millilitres
 from delineo.core.results import Segmentation
 

@@ -91,6 +91,11 @@ class Image:
         return tuple(size for axis, size in enumerate(self.shape) if axis not in others)
 
     @property
+    def grid_shape(self) -> tuple[int, ...]:
+        """That of its labels: without the axis of channels."""
+        return tuple(size for axis, size in enumerate(self.shape) if axis != self.channel_axis)
+
+    @property
     def spacing(self) -> tuple[float, ...]:
         return self.geometry.spacing
 
@@ -120,6 +125,11 @@ class Image:
             Image(frame, channel_axis=axis, geometry=self.geometry, metadata=self.metadata)
             for frame in self.data
         ]
+
+    def with_geometry(self, geometry: Geometry) -> "Image":
+        """The same pixels, elsewhere."""
+        axes: dict[str, Any] = {"channel_axis": self.channel_axis, "time_axis": self.time_axis}
+        return Image(self.data, geometry=geometry, metadata=self.metadata, **axes)
 
     def to_world(self, indices: ArrayLike) -> Floats:
         """(n, ndim) array indices as world points (x, y[, z]), in LPS and in `unit`."""

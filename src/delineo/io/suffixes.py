@@ -25,6 +25,7 @@ _READERS = {
     **dict.fromkeys((".hdf", ".he5", ".nxs", ".nx"), "hdf5"),
     ".raw": "raw",
 }
+WRITTEN_SUFFIXES, READ_SUFFIXES = tuple(_WRITERS), tuple(_READERS)
 SLICE_FORMATS = {"tiff", "png", "jpeg"}
 TABLE_SUFFIXES, MESH_SUFFIXES = (".csv", ".json"), (".stl", ".ply", ".glb", ".gltf")
 
@@ -36,6 +37,12 @@ def image_suffix(path: PathLike) -> str | None:
     ('.seg.nrrd', None)
     """
     return max(filter(Path(path).name.lower().endswith, _READERS), key=len, default=None)
+
+
+def stem_of(path: Path) -> str:
+    """The name without an image's ending."""
+    ending = "" if path.is_dir() else image_suffix(path) or ""
+    return path.name[: len(path.name) - len(ending)]
 
 
 def readable_format(path: PathLike) -> str | None:

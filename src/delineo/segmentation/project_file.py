@@ -44,11 +44,11 @@ class Source(NamedTuple):
         channel_axis = options.pop("channel_axis", None)
         return as_image(read(self.path, **options), channel_axis)
 
-    def holds(self, image: Image) -> bool:
-        try:
-            return digest(self.read()) == digest(image)
-        except InputError:
-            return False
+    def image_like(self, image: Image) -> Image | None:
+        """What it holds, if that has the same pixels."""
+        with contextlib.suppress(InputError):
+            return own if digest(own := self.read()) == digest(image) else None
+        return None
 
 
 def is_project(path: PathLike) -> bool:
@@ -132,20 +132,16 @@ class ProjectFile:
     def accepted(self, given: ArrayLike) -> Image:
         """Its own pixels get the geometry that they had. Others need the same shape."""
         image = with_gaps(given, None)
-        shape = (len(image.data),) * (image.time_axis is not None) + image.spatial_shape
-        if shape != self.project.seeds.shape:
+        if image.grid_shape != self.project.seeds.shape:
             raise InputError(
                 f"the project's strokes have shape {self.project.seeds.shape} and the image "
-                f"{shape}: give the image that they were painted on"
+                f"{image.grid_shape}: give the image that they were painted on"
             )
         if digest(image) != self.digest:
             warn("the image is not the one that the project was made on, so the labels may differ")
             return image
-        if _place(image.geometry) == _place(self._geometry):
-            return image
-        geometry = dataclasses.replace(self._geometry, reference=image.geometry.reference)
-        axes: dict[str, Any] = {"channel_axis": image.channel_axis, "time_axis": image.time_axis}
-        return Image(image, geometry=geometry, metadata=image.metadata, **axes)
+        reference = image.geometry.reference
+        return image.with_geometry(dataclasses.replace(self._geometry, reference=reference))
 
 
 def _project(facts: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Project:

@@ -60,8 +60,7 @@ class Session:
         #: The file that the image came from, if that is known.
         self.source: Source | None = None
         self.replayer = Replayer(self.image)
-        frames = () if self.image.time_axis is None else (len(self.image.data),)
-        seeds = np.zeros((*frames, *self.image.spatial_shape), np.uint8)
+        seeds = np.zeros(self.image.grid_shape, np.uint8)
         self._project = Project(seeds, **_settings(method, options))
         self._done: list[_Edit] = []
         self._undone: list[_Edit] = []
@@ -81,7 +80,7 @@ class Session:
         holds a copy of the image.
         """
         known = self.source if source is None else Source(Path(source).expanduser().resolve(), {})
-        self.source = known if known and known.holds(self.image) else None
+        self.source = known if known and known.image_like(self.image) else None
         write_project(path, self._project, self.image, self.source)
 
     @property

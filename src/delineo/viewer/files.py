@@ -1,0 +1,114 @@
+"""The reader, the writers and the samples that napari.yaml offers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import napari
+import numpy as np
+
+from delineo import samples
+from delineo.core.image import Image
+from delineo.core.labels import LAYERS
+from delineo.io.formats import write
+from delineo.io.suffixes import image_suffix, stem_of, writable_format
+from delineo.segmentation.project_file import ProjectFile, Source, is_project
+from delineo.viewer.colours import label_colormap, label_features, legend_in
+from delineo.viewer.placement import KEY, Placement, Scan, layer_image
+
+Layer = tuple[Any, dict[str, Any], str]
+
+#: A labels layer of this name starts a session's strokes.
+SAMPLE_STROKES = "sample strokes"
+
+_CHANNEL_COLOURS = ("green", "magenta", "cyan", "yellow", "red", "blue")
+
+
+def reader(path: str | Sequence[str]) -> Callable[[str], list[Layer]] | None:
+    """A stack of files is left to napari, and so is a Zarr store."""
+    return read_layers if isinstance(path, str) and ".zarr" not in path.lower() else None
+
+
+def read_layers(path: str) -> list[Layer]:
+    file = Path(path).expanduser().resolve()
+    if is_project(file):
+        saved = ProjectFile.read(file)
+        return image_layers(Scan(saved.image(), saved.source, file), name_for(file))
+    image = (source := Source(file, {})).read()
+    is_legended = any(key in image.metadata for key in ("names", "colours", LAYERS))
+    if is_legended or ".seg." in (image_suffix(file) or ""):
+        return label_layers(Source(file, {"labels": True}).read(), name_for(file))
+    return image_layers(Scan(image, source), name_for(file))
+
+
+def name_for(path: Path) -> str:
+    return path.stem if is_project(path) else stem_of(path)
+
+
+def image_layers(scan: Scan, name: str) -> list[Layer]:
+    """Colour is one layer, a few channels are one each, and many get a slider."""
+    image, placement = scan.image, Placement.of(scan.image)
+    state = placement.transform() | {"name": name, "metadata": {KEY: scan}, "rgb": False}
+    if image.channel_axis is None:
+        return [(placement.shown(image.data), state, "image")]
+    data = placement.shown(np.moveaxis(image.data, image.channel_axis, -1))
+    if image.channel_axis == data.ndim - 1 and data.shape[-1] in (3, 4):
+        return [(data, state | {"rgb": True}, "image")]
+    channels = np.moveaxis(data, -1, 0)
+    if len(channels) > len(_CHANNEL_COLOURS):
+        first = {"scale": 1.0, "translate": 0.0, "units": "pixel", "axis_labels": "channel"}
+        return [(channels, state | {k: [v, *state[k]] for k, v in first.items()}, "image")]
+    state["blending"] = "additive"
+    return [
+        (each, state | {"name": f"{name} {n}", "metadata": {KEY: scan}, "colormap": hue}, "image")
+        for n, (each, hue) in enumerate(zip(channels, _CHANNEL_COLOURS, strict=False), 1)
+    ]
+
+
+def label_layers(labels: Image, name: str) -> list[Layer]:
+    """Several, where segments overlap."""
+    placement, axis = Placement.of(labels), labels.channel_axis
+    state = placement.transform() | {
+        "name": name,
+        "features": label_features(labels.metadata.get("names", {})),
+    }
+    return [
+        (
+            placement.shown(ids.astype(np.uint32) if ids.dtype.kind == "f" else ids),
+            state
+            | {
+                "metadata": {KEY: Scan(labels)},
+                "colormap": label_colormap(labels.metadata.get("colours", {})),
+            },
+            "labels",
+        )
+        for ids in ([labels.data] if axis is None else np.moveaxis(labels.data, axis, 0))
+    ]
+
+
+def as_written(data: Any, state: Mapping[str, Any]) -> Image:
+    """An image or labels layer, with its geometry and its legend."""
+    viewer = napari.current_viewer()
+    image = layer_image(data, state, viewer.layers if viewer else ())
+    if "rgb" not in state:
+        image.metadata |= legend_in(state)
+    return image
+
+
+def write_image(path: str, data: Any, state: Mapping[str, Any]) -> list[str]:
+    write(path, as_written(data, state))
+    return [path]
+
+
+def write_labels(path: str, data: Any, state: Mapping[str, Any]) -> list[str]:
+    writable_format(path, labels=True)
+    return write_image(path, data, state)
+
+
+def brain_sample() -> list[Layer]:
+    scan, strokes = samples.brain()
+    return [*image_layers(Scan(scan), "brain"), *label_layers(strokes, SAMPLE_STROKES)]
+
+
+def cement_sample() -> list[Layer]:
+    return image_layers(Scan(samples.cement()), "cement")
