@@ -15,7 +15,7 @@ _VOLUMES = ("cement", "brain MRI", "neutron scan")
 _LEFT_OUT = ("voronoi", "grab-cut", "spanning-forest", "region-growing")  # of the table of Dice
 
 
-def _cases(side=128, names=_VOLUMES):
+def cases(side=128, names=_VOLUMES):
     """Lines through the darker and the brighter part; the image as stored, and in floats."""
     for name in names:
         volume = problems.cube(name, side)
@@ -36,7 +36,7 @@ def _race(title, method, peers, options=lambda image: {}, last="agreeing", quali
     """`quality` gives the last column from the case and both results."""
     heading(title, "case", "ours, s", "bytes a voxel", *(f"{n}, s" for n in peers), "ratio", last)
     ratios = []
-    for name, image, seeds, truth in _cases():
+    for name, image, seeds, truth in cases():
         dl.segment(image, seeds, method=method, **options(image))  # so that compiling is not timed
         own = _ours(image, seeds, method, **options(image))
         rivals = [measure(lambda p=peer, i=image, s=seeds: p(i, s), 2) for peer in peers.values()]
@@ -122,7 +122,7 @@ def walker():
 
 def power():
     heading("Power watershed", "case", "s", "bytes a voxel", "spanning forest, s", "times as long")
-    for name, image, seeds, _ in _cases():
+    for name, image, seeds, _ in cases():
         dl.segment(image, seeds, method="power-watershed")
         own, forest = (_ours(image, seeds, each) for each in ("power-watershed", "spanning-forest"))
         row(name, f"{own.seconds:.3f}", round(own.peak_bytes / image.size),
@@ -178,7 +178,7 @@ def session():
     heading("One more stroke", "case", "fresh, s", "bytes a voxel", "update, s", "ratio")
     rng = np.random.default_rng(0)
     for side in (128, 256):
-        for name, image, seeds, truth in list(_cases(side))[::2]:
+        for name, image, seeds, truth in list(cases(side))[::2]:
             if name == "brain MRI":  # with a third label
                 truth = truth + (image > np.percentile(image, 85))
                 seeds = thin_strokes(truth)

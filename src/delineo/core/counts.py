@@ -1,4 +1,4 @@
-"""How much of each label there is."""
+"""How much of each label there is, and where."""
 
 from collections import Counter
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delineo.runtime.threads import parallel_map, spans
+
+_WORD = 8  # bytes
 
 
 def pixel_counts(labels: NDArray[np.unsignedinteger[Any]]) -> dict[int, int]:
@@ -24,3 +26,24 @@ def pixel_counts(labels: NDArray[np.unsignedinteger[Any]]) -> dict[int, int]:
         return Counter(dict(zip(ids.tolist(), counts.tolist(), strict=True)))
 
     return dict(sorted(sum(parallel_map(count, spans(0, len(flat), 1 << 20)), Counter()).items()))
+
+
+def differing(first: NDArray[Any], second: NDArray[Any] | None = None) -> NDArray[np.intp]:
+    """The flat indices at which integers differ from others of their shape, or from 0.
+
+    Strokes are few, so whole blocks are ruled out first.
+
+    >>> differing(np.array([0, 4, 0, 5])).tolist()
+    [1, 3]
+    """
+    flat, other = first.ravel(), None if second is None else second.ravel()
+    rest: Any = 0 if other is None else other
+    if other is None or other.dtype == flat.dtype:
+        size = _WORD // flat.itemsize
+        whole = len(flat) - len(flat) % size
+        is_new = flat[:whole].view("u8") != (0 if other is None else other[:whole].view("u8"))
+        if np.count_nonzero(is_new) * _WORD <= len(is_new):
+            near = np.flatnonzero(is_new)[:, np.newaxis] * size + np.arange(size)
+            near = np.append(near, np.arange(whole, len(flat)))
+            return np.asarray(near[flat[near] != (0 if other is None else other[near])])
+    return np.flatnonzero(flat != rest)

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from delineo.core.counts import differing
 from delineo.core.errors import InputError
 from delineo.core.labels import labels_on
 from delineo.core.scene import Scene
@@ -22,7 +23,7 @@ class Seeds:
     @classmethod
     def of(cls, scene: Scene, seeds: ArrayLike) -> Self:
         marks = labels_on(scene.image, "seeds", seeds).ravel()
-        pixels = np.flatnonzero(marks != 0)
+        pixels = differing(marks)
         if scene.valid is not None:
             pixels = pixels[scene.valid.ravel()[pixels]]
         ids, classes = np.unique(marks[pixels], return_inverse=True)

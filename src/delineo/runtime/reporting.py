@@ -3,11 +3,14 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
+from typing import Any
 
 Listener = Callable[[str], None]
+Slicer = Callable[[int], Any]  # the final labels at an index on a volume's first axis
 
 _listener: ContextVar[Listener | None] = ContextVar("progress_listener", default=None)
 _curves: ContextVar[dict[str, list[float]] | None] = ContextVar("curves", default=None)
+_viewer: ContextVar[Callable[[Slicer], None] | None] = ContextVar("slice_viewer", default=None)
 
 
 @contextlib.contextmanager
@@ -27,6 +30,21 @@ def report(status: str) -> None:
     """Tell the listener, if there is one, what is being done."""
     if listener := _listener.get():
         listener(status)
+
+
+@contextlib.contextmanager
+def early_slices(viewer: Callable[[Slicer], None]) -> Iterator[None]:
+    """Call `viewer` once the enclosed work can give any one slice far sooner than all."""
+    token = _viewer.set(viewer)
+    try:
+        yield
+    finally:
+        _viewer.reset(token)
+
+
+def offer_slice(slicer: Slicer) -> None:
+    if viewer := _viewer.get():
+        viewer(slicer)
 
 
 @contextlib.contextmanager

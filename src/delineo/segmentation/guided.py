@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from delineo.core.results import Segmentation
 from delineo.core.scene import Field, Scene
 from delineo.ops.layout import Nodes
+from delineo.runtime.reporting import offer_slice
 from delineo.segmentation.draft import Drafter, Strokes
 from delineo.segmentation.task import Task, Unsigned
-from delineo.solvers.mean_field import STEPS, Duels, settle, softmax
+from delineo.solvers.mean_field import STEPS, Settler, softmax
 from delineo.solvers.seeded.sweeps import OWNER_BITS, Sweeps
-from delineo.terms.atoms import Claims, claimed, two_best
+from delineo.terms.atoms import Claims, Ranking, claimed
 from delineo.terms.palette import SIZE
 from delineo.terms.patches import Patches, decorrelated
 
@@ -59,10 +60,13 @@ class Guide:
         looks, places, compactness = self._drafter.draft(strokes, smoothness)
         stakes = _stakes(looks, strokes.claimed)
         idle = _IDLE * (1 - compactness)
-        duels = Duels(*two_best(patches, looks, places, claims, stakes, idle, STEPS))
+        ranking = Ranking(patches, looks, places, claims, stakes, idle, STEPS)
         say = smoothness * _SAY[len(task.scene.shape)] / min(task.scene.spacing)
         rounds = min(math.ceil(_ROUNDS * max(smoothness, 1)), _MOST_ROUNDS)
-        owners, leads = settle(patches.grid, duels, markers, patches.weights, say, rounds)
+        settler = Settler(patches.grid, ranking.two_best, markers, patches.weights, say, rounds)
+        if len(task.scene.shape) == 3:
+            offer_slice(lambda index: task.labels(settler.slab(index, index + 1)[0][0], index))
+        owners, leads = settler.whole()
         if task.inside is not None:
             leads *= task.inside
         return task.result(owners, confidence=leads, converged=True)

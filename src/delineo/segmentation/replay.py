@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from delineo import ops
+from delineo.core.counts import differing
 from delineo.core.errors import warn
 from delineo.core.image import Image, squeezed
 from delineo.core.results import Segmentation
@@ -136,7 +137,7 @@ def _corrected(found: Segmentation, project: Project) -> Segmentation:
     """The method's energy and probabilities no longer describe these labels."""
     if project.corrections is None:
         return found
-    pixels = np.flatnonzero(project.corrections != 0)
+    pixels = differing(project.corrections)
     if not len(pixels):
         return found
     ids = project.corrections.ravel()[pixels] % CLEARED

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from delineo.core.checks import counting, non_negative
+from delineo.core.counts import differing
 from delineo.core.errors import InputError
 from delineo.core.image import legend_of, with_gaps
 from delineo.core.labels import labels_on
@@ -135,7 +136,7 @@ class Session:
         """Replace all the strokes. Their names and colours, if they have any, come along."""
         legend = legend_of(seeds)
         ids = self._on_grid(seeds).ravel()
-        pixels = np.flatnonzero(ids != self._project.seeds.ravel())
+        pixels = differing(ids, self._project.seeds)
         named = {key: {**getattr(self._project, key), **new} for key, new in legend.items() if new}
         self._record(self._stroke(_Marks(pixels, ids[pixels])) | named)
 

@@ -138,16 +138,18 @@ class Task:
         owners = self.seed_owners()
         return self.result(owners, confidence=(owners > 0).astype(np.float32), converged=True)
 
+    def labels(self, owners: NDArray[Any], rows: slice | int) -> NDArray[Any]:
+        """From the owners in those rows of the scene."""
+        ids = self.seeds.ids
+        found = owners if int(ids[-1]) == self.count else np.insert(ids, 0, 0).take(owners)
+        return found if self.inside is None else found * self.inside[rows]
+
     def result(self, owners: NDArray[Any], **facts: Any) -> Segmentation:
         """From owners in the scene's shape. Pixels that are not inside get 0."""
-        ids = np.insert(self.seeds.ids, 0, 0)
-        labels: Unsigned = np.empty_like(owners, ids.dtype, order="C")
-        is_plain = int(ids[-1]) == self.count
+        labels: Unsigned = np.empty_like(owners, self.seeds.ids.dtype, order="C")
 
         def fill(rows: slice) -> None:
-            labels[rows] = owners[rows] if is_plain else ids.take(owners[rows])
-            if self.inside is not None:
-                labels[rows] *= self.inside[rows]
+            labels[rows] = self.labels(owners[rows], rows)
 
         parallel_map(fill, row_chunks(owners.shape))
         return result_on(self.scene, self.method, labels, unreached=self.unreached, **facts)

@@ -1,6 +1,5 @@
 """Sums over the atoms of `Patches`. A table is (label, shade), and a field (label, patch)."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from delineo.runtime.threads import parallel_map, spans
 from delineo.terms.palette import SIZE
 from delineo.terms.patches import Atoms, Bytes, Integers, Patches
 
-_PATCHES_AT_A_TIME, _CHUNK, _BATCH = 1 << 12, 1 << 17, 1 << 10
+_PATCHES_AT_A_TIME, _BATCH = 1 << 12, 1 << 10
 _SAMPLES = 1 << 16
 _BEHIND = 4.0  # log odds
 _DEAREST = 250  # log odds, which keeps whole costs within 16 bits
@@ -63,43 +62,42 @@ def claimed(patches: Patches, claims: Claims, count: int) -> tuple[Field, Field]
     return table, field
 
 
-def two_best(
-    patches: Patches,
-    table: Field,
-    field: Field,
-    claims: Claims,
-    stakes: Field,
-    idle: float,
-    steps: int,
-) -> tuple[Bytes, Bytes, NDArray[np.int16]]:
+class Ranking:
     """Each pixel's two best labels, from 1, by `table` plus `field`; and the odds for the first,
     in `steps` to a unit of log odds, which may be below 0.
 
     Where another label claims the pixel, a label loses its `stakes`: all of them at full strength,
     and none at the `idle` share of it.
     """
-    atoms, keys = patches.atoms, claims.keys
 
-    def whole(costs: Field) -> Integers:
-        return np.rint(np.minimum(costs, _DEAREST) * steps).astype(np.int32)
+    def __init__(
+        self,
+        patches: Patches,
+        table: Field,
+        field: Field,
+        claims: Claims,
+        stakes: Field,
+        idle: float,
+        steps: int,
+    ) -> None:
+        def whole(costs: Field) -> Integers:
+            return np.rint(np.minimum(costs, _DEAREST) * steps).astype(np.int32)
 
-    costs = whole(table.max(axis=0) - table), whole(field.max(axis=0) - field), whole(stakes)
-    ranked = np.zeros((len(atoms.sizes), 2), np.int32)
-    parallel_map(lambda span: _rank(atoms, *costs, *span, ranked), _pieces(patches))
-    ranked[0] = 0
-    first, second = np.empty((2, len(keys)), np.uint8)
-    odds = np.empty(len(keys), np.int16)
-    ramp = np.float32(idle * claims.strongest), np.float32(1 / ((1 - idle) * claims.strongest))
-    behind = np.float32(_BEHIND * steps)
+        atoms = patches.atoms
+        costs = whole(table.max(axis=0) - table), whole(field.max(axis=0) - field), whole(stakes)
+        ranked = np.empty((len(atoms.sizes), 2), np.int32)
+        parallel_map(lambda span: _rank(atoms, *costs, *span, ranked), _pieces(patches))
+        ranked[0] = 0
+        ramp = np.float32(idle * claims.strongest), np.float32(1 / ((1 - idle) * claims.strongest))
+        self._rule = ranked, claims.bits, *ramp, np.float32(_BEHIND * steps)
+        self._atoms, self._keys = atoms.of_pixels, claims.keys
 
-    def spread(span: tuple[int, int]) -> None:
-        own: Iterator[Any] = (
-            each[slice(*span)] for each in (atoms.of_pixels, keys, first, second, odds)
-        )
-        _spread(ranked, claims.bits, *ramp, behind, np.empty((2, _BATCH), np.int32), *own)
-
-    parallel_map(spread, spans(0, len(keys), _CHUNK))
-    return first, second, odds
+    def two_best(self, nodes: slice) -> tuple[Bytes, Bytes, NDArray[np.int16]]:
+        atoms, keys = self._atoms[nodes], self._keys[nodes]
+        first, second = np.empty((2, len(keys)), np.uint8)
+        odds = np.empty(len(keys), np.int16)
+        _spread(*self._rule, np.empty((2, _BATCH), np.int32), atoms, keys, first, second, odds)
+        return first, second, odds
 
 
 def _pieces(patches: Patches) -> list[tuple[int, int]]:

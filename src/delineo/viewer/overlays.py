@@ -40,6 +40,7 @@ class Overlays(QObject):
         self._layers: dict[str, Any] = {}
         self._shown: dict[str, NDArray[Any]] = {}
         self._legend: tuple[Any, ...] = ({}, {}, frozenset())
+        self._early: dict[int, NDArray[Any]] = {}
         self._covering: list[Any] = []
         viewer.dims.events.ndisplay.connect(self._uncover_surface)
         for name in _TRANSFORM:
@@ -92,21 +93,40 @@ class Overlays(QObject):
 
     def shown(self, name: str) -> NDArray[Any]:
         """What it was last given."""
+        if name == "segmentation" and self._early:
+            self._shown[name] = self._shown[name].copy()
+            while self._early:
+                index, self._shown[name][index] = self._early.popitem()
         return self._shown[name]
+
+    def slice_in_view(self) -> int | None:
+        """Its index, if it lies across the first axis of a volume's array."""
+        across = self.placement.order.index(0)
+        is_first = len(self.placement.axes) == 3 and across not in self.plane()
+        return int(self.cursor()[across]) if is_first and not self.placement.is_series else None
+
+    def show_early(self, index: int, ids: NDArray[Any]) -> None:
+        """One slice of the segmentation, ahead of the rest."""
+        layer = self.get("segmentation")
+        if layer is not None and ids.max() <= np.iinfo(layer.data.dtype).max:
+            self.pixels("segmentation")[index] = self._early[index] = ids
+            layer.refresh(extent=False)
 
     def keep(self, name: str, ids: NDArray[Any]) -> None:
         """Note that the layer holds these already."""
         self._shown[name] = ids
 
     def show_labels(self, name: str, ids: NDArray[Any]) -> Any:
-        layer = self.get(name)
+        layer, is_mixed = self.get(name), name == "segmentation" and bool(self._early)
+        if is_mixed:
+            self._early = {}
         if layer is None:
             data = self.placement.shown(ids.copy())
             layer = Labels(data, opacity=_OPACITY[name], **self._state(name))
             self._shown[name] = ids
             self._dress(name, layer, ids)
             self._add(name, layer)
-        elif ids is not self._shown[name]:
+        elif is_mixed or ids is not self._shown[name]:
             is_fit = self.placement.shown(ids).shape == layer.data.shape
             if is_fit and np.can_cast(ids.dtype, layer.data.dtype):
                 np.copyto(self.pixels(name), ids)

@@ -26,6 +26,7 @@ class Worker(QObject):
     failed = Signal(str)
     rested = Signal()
     _ended = Signal(object)
+    _posted = Signal(object, object)
 
     def __init__(self) -> None:
         super().__init__()
@@ -33,6 +34,8 @@ class Worker(QObject):
         self._latest: dict[str, threading.Event] = {}
         self._pending = 0
         self._ended.connect(self._hand_over, Qt.ConnectionType.QueuedConnection)
+        self._posted.connect(self._call, Qt.ConnectionType.QueuedConnection)
+        self._running = threading.Event()
 
     @property
     def is_busy(self) -> bool:
@@ -55,6 +58,14 @@ class Worker(QObject):
             if stop := self._latest.pop(kind, None):
                 stop.set()
 
+    def post(self, action: Callable[[], object]) -> None:
+        """For a job, to hand over something before it ends."""
+        self._posted.emit(action, self._running)
+
+    def _call(self, action: Callable[[], object], stop: threading.Event) -> None:
+        if not stop.is_set():
+            action()
+
     def _run(self, work: Callable[[], T], done: Callable[[T], object], stop: Any) -> None:
         def listen(status: str) -> None:
             # Python waits for this thread before it exits.
@@ -63,6 +74,7 @@ class Worker(QObject):
                 raise _Cancelled
             self.progressed.emit(status)
 
+        self._running = stop
         with warnings_as_notes() as notes, progress(listen):
             try:
                 listen("Working")

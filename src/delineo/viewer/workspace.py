@@ -22,6 +22,7 @@ from delineo.io.outputs import check_outputs
 from delineo.io.suffixes import MESH_SUFFIXES, TABLE_SUFFIXES
 from delineo.measurement.meshing import mesh
 from delineo.measurement.properties import measure
+from delineo.runtime.reporting import Slicer, early_slices
 from delineo.segmentation.doubt import doubtful_slices
 from delineo.segmentation.project import CLEARED, Project
 from delineo.segmentation.project_file import ProjectFile
@@ -187,7 +188,8 @@ class Workspace(QObject):
             return
         self._followed, self.outcome = project, None
         self.worker.cancel("table", "surface", "counts", "doubt")
-        self.worker.start(partial(self._solve, project), self._show, "solve")
+        work = partial(self._solve, project, self.overlays.slice_in_view())
+        self.worker.start(work, self._show, "solve")
         self.autosave.schedule()
         old, new = (
             [o.get("spacing"), o.get("unit")]
@@ -202,11 +204,20 @@ class Workspace(QObject):
             self.layer("corrections")
         self.edited.emit()
 
-    def _solve(self, project: Project) -> Outcome | Segmentation:
+    def _solve(self, project: Project, in_view: int | None) -> Outcome | Segmentation:
         """If it fails, the corrections alone: an older result would mislead."""
         replayer = self.session.replayer
+
+        def show_early(slicer: Slicer) -> None:
+            if in_view is not None:
+                ids = slicer(in_view)
+                if project.corrections is not None:
+                    ids = np.where(marks := project.corrections[in_view], marks % CLEARED, ids)
+                self.worker.post(partial(self.overlays.show_early, in_view, ids))
+
         try:
-            return replayer.outcome(project)
+            with early_slices(show_early):
+                return replayer.outcome(project)
         except Exception as error:
             if project.method != "auto" or project.seeds.any():
                 warn(message_of(error))
