@@ -3,17 +3,21 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-plain test-bounds lint bench gpu
+.PHONY: demo test test-plain test-bounds test-viewer lint bench gpu
 
 demo: $(VENV)/.package
 	$(BIN)/delineo demo
 
 # The run with bounds checks compiles into a cache of its own, so it can take the second core.
 test: $(VENV)/.group-test
-	$(MAKE) --jobs=2 test-plain test-bounds
+	$(MAKE) --jobs=2 test-plain test-bounds test-viewer
 
 test-plain:
-	$(BIN)/pytest -k 'not kernels_stay_in_bounds'
+	$(BIN)/pytest -k 'not kernels_stay_in_bounds' --ignore tests/viewer
+
+# They open real windows. With no display they are skipped, and say so.
+test-viewer:
+	$(BIN)/pytest tests/viewer
 
 test-bounds:
 	$(BIN)/pytest -q tests/test_runtime.py::test_kernels_stay_in_bounds

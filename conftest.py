@@ -6,6 +6,8 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+collect_ignore = ["src/delineo/viewer"]  # it needs Qt's libraries, and has no examples to run
+
 
 @pytest.fixture(scope="session")
 def data():

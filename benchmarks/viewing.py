@@ -35,9 +35,9 @@ class _GrowCut:
         import itk
 
         grey = image.channels.mean(axis=0).reshape(-1, *seeds.shape[-2:])
-        if len(grey) == 1:  # it leaves out a volume's faces
+        if len(grey) == 1:  # it takes no fewer than three slices
             grey = np.repeat(grey, 3, axis=0)
-        self._itk, self._shape = itk, grey.shape
+        self._itk = itk
         self._grower = itk.FastGrowCut.New(itk.image_from_array(grey.astype(np.float32)))
         self.update(seeds)
 
@@ -47,15 +47,18 @@ class _GrowCut:
         start = time.perf_counter()
         self._grower.SetSeedImage(marks)
         self._grower.Update()
-        return time.perf_counter() - start
+        seconds = time.perf_counter() - start
+        if (self._itk.array_view_from_image(self._grower.GetOutput()) != padded)[padded > 0].any():
+            raise SystemExit("itk-growcut missed the edit")
+        return seconds
 
 
 def viewer():
     from benchmarks.driving import Driver
     from delineo.viewer.window import open_window
 
-    heading("From a stroke to its overlay", "case", "first result, s", "in view, s",
-            "on screen, s", "all slices, s", "itk-growcut, s", "ratio", "itk-growcut afresh, s")  # fmt: skip
+    heading("From a stroke to its overlay", "case", "first result, s", "in view, s", "on screen, s",
+            "all slices, s", "itk-growcut, s", "ratio", "itk-growcut afresh, s")  # fmt: skip
     volumes = [(f"{name}, 256³", *rest) for name, *rest in list(cases(256))[::2]]
     os.environ["XDG_STATE_HOME"] = (recovery := tempfile.TemporaryDirectory()).name
     for name, image, seeds, truth in [*_pictures(), *volumes]:

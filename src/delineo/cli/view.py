@@ -16,6 +16,11 @@ from delineo.io.suffixes import require_suffix
 from delineo.segmentation.project_file import SUFFIX
 
 
+def has_display() -> bool:
+    """Without one, Qt would abort the process."""
+    return sys.platform != "linux" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY")))
+
+
 @with_reading_options()
 @with_options_of(segmentation.METHODS.values())
 def view(
@@ -45,7 +50,7 @@ def view(
         The unit of the spacing, such as mm or um; by default the image's.
     """
     require_extra("the viewer", "napari", "viewer")
-    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY"))):
+    if not has_display():
         raise InputError("there is no display: use a desktop or ssh -X, or delineo segment")
     if project is not None:
         require_suffix(project, (SUFFIX,))

@@ -7,10 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from delineo.core.errors import InputError
 from delineo.core.legend import Colour
+from delineo.core.options import checked_options
+from delineo.segmentation.methods import METHODS, resolve
+from delineo.segmentation.splitting import split
 
 #: Among corrections, 0 means that there is none, and this that the pixel is to have no label.
 CLEARED = 65535
+#: The options of `segment` that go with any method.
+GENERAL = ("each_slice", "texture", "texture_scale")
+
+_OF_ANY_METHOD = (*GENERAL, "unit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,3 +40,17 @@ class Project:
         for array in (self.seeds, self.corrections):
             if array is not None:
                 array.flags.writeable = False
+
+
+def settings(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """With the name of the method that `auto` stands for, and without the options that are None."""
+    general = {name: options[name] for name in _OF_ANY_METHOD if options.get(name) is not None}
+    function, own = resolve(method, {k: v for k, v in options.items() if k not in _OF_ANY_METHOD})
+    name = next(name for name, each in METHODS.items() if each is function)
+    return {"method": name, "options": own | general}
+
+
+def split_options(options: dict[str, Any]) -> dict[str, Any]:
+    if "spacing" in (own := checked_options("split", options, {"split": split})):
+        raise InputError("spacing is the session's: give it to configure")
+    return own

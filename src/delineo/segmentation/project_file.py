@@ -22,7 +22,7 @@ from delineo.io.files import PathLike
 from delineo.io.formats import read
 from delineo.io.suffixes import require_suffix
 from delineo.segmentation.methods import METHODS
-from delineo.segmentation.project import Project
+from delineo.segmentation.project import Project, settings, split_options
 
 SUFFIX = ".delineo"
 
@@ -83,6 +83,7 @@ def write_project(
     splitting = project.splitting
     facts = {
         "image": scan,
+        "corrected": project.corrections is not None,
         "method": project.method,
         "options": _packed_all(project.options, "options", arrays),
         "splitting": None if splitting is None else _packed_all(splitting, "splitting", arrays),
@@ -145,7 +146,9 @@ class ProjectFile:
 
 
 def _project(facts: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Project:
-    seeds, corrections, splitting = arrays["seeds"], arrays.get("corrections"), facts["splitting"]
+    seeds, corrections, splitting = arrays["seeds"], None, facts["splitting"]
+    if facts["corrected"]:
+        corrections = arrays["corrections"]
     is_sound = corrections is None or (corrections.shape, corrections.dtype) == (seeds.shape, "u2")
     if seeds.dtype.kind != "u" or not is_sound:
         raise InputError("its strokes or corrections are damaged: use another copy")
@@ -156,8 +159,8 @@ def _project(facts: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Proje
         seeds,
         corrections,
         facts["method"],
-        _unpacked_all(facts["options"], arrays),
-        None if splitting is None else _unpacked_all(splitting, arrays),
+        settings(facts["method"], _unpacked_all(facts["options"], arrays))["options"],
+        None if splitting is None else split_options(_unpacked_all(splitting, arrays)),
         tuple((first, second) for first, second in pairs),
         {int(label): str(name) for label, name in facts["names"].items()},
         {int(label): (int(r), int(g), int(b)) for label, (r, g, b) in facts["colours"].items()},

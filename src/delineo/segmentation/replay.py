@@ -15,13 +15,11 @@ from delineo.core.scene import looked_up
 from delineo.runtime.reporting import report
 from delineo.segmentation.automatic import Model, auto
 from delineo.segmentation.methods import _DIRECT, segment
-from delineo.segmentation.project import CLEARED, Project
+from delineo.segmentation.project import CLEARED, GENERAL, Project
 from delineo.segmentation.splitting import Splitter
 
 T = TypeVar("T")
 
-#: The options of `segment` that go with any method.
-GENERAL = ("each_slice", "texture", "texture_scale")
 _KEEPERS: dict[str, Any] = {"auto": Model}
 
 

@@ -2,7 +2,7 @@
 
 import inspect
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,18 +16,15 @@ from delineo.core.errors import InputError
 from delineo.core.image import legend_of, with_gaps
 from delineo.core.labels import labels_on
 from delineo.core.legend import Colour
-from delineo.core.options import checked_options
 from delineo.core.results import Segmentation
 from delineo.io.files import PathLike
 from delineo.segmentation.methods import METHODS, resolve
-from delineo.segmentation.project import CLEARED, Project
+from delineo.segmentation.project import CLEARED, Project, settings, split_options
 from delineo.segmentation.project_file import ProjectFile, Source, write_project
-from delineo.segmentation.replay import GENERAL, Replayer
+from delineo.segmentation.replay import Replayer
 from delineo.segmentation.series import _by_frame
-from delineo.segmentation.splitting import split
 
 _LASTING = ("mask", "spacing", "smoothness")  # they mean the same to every method that has them
-_OF_ANY_METHOD = (*GENERAL, "unit")
 
 
 class _Marks(NamedTuple):
@@ -62,7 +59,7 @@ class Session:
         self.source: Source | None = None
         self.replayer = Replayer(self.image)
         seeds = np.zeros(self.image.grid_shape, np.uint8)
-        self._project = Project(seeds, **_settings(method, options))
+        self._project = Project(seeds, **settings(method, options))
         self._done: list[_Edit] = []
         self._undone: list[_Edit] = []
 
@@ -125,7 +122,7 @@ class Session:
             own = inspect.signature(resolve(method or "", {})[0]).parameters
             lasting = {"unit", *own.keys() & _LASTING}
             kept = {name: value for name, value in kept.items() if name in lasting}
-        self._record(_settings(method or self._project.method, kept | options))
+        self._record(settings(method or self._project.method, kept | options))
 
     def update(self, seeds: ArrayLike) -> Segmentation:
         """Replace all the strokes, and return the result."""
@@ -172,9 +169,7 @@ class Session:
 
     def split(self, **options: Any) -> None:
         """From now on the result is that of `dl.split` with these options."""
-        if "spacing" in (own := checked_options("split", options, {"split": split})):
-            raise InputError("spacing is the session's: give it to configure")
-        self._record({"splitting": own})
+        self._record({"splitting": split_options(options)})
 
     def unsplit(self) -> None:
         """Go back from objects to labels. The merges are kept for a later `split`."""
@@ -257,11 +252,3 @@ class Session:
         if changes:
             self._project = replace(self._project, **changes)
         return reverse
-
-
-def _settings(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """With the name of the method that `auto` stands for, and without the options that are None."""
-    general = {name: options[name] for name in _OF_ANY_METHOD if options.get(name) is not None}
-    function, own = resolve(method, {k: v for k, v in options.items() if k not in _OF_ANY_METHOD})
-    name = next(name for name, each in METHODS.items() if each is function)
-    return {"method": name, "options": own | general}

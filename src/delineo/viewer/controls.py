@@ -24,7 +24,7 @@ from delineo.core.legend import colour_of
 from delineo.io.formats import read
 from delineo.io.points import read_seeds
 from delineo.segmentation.methods import METHODS, segment
-from delineo.segmentation.replay import GENERAL
+from delineo.segmentation.project import GENERAL
 from delineo.segmentation.session import Session
 from delineo.segmentation.splitting import split
 from delineo.viewer.files import as_written
@@ -254,7 +254,7 @@ class Controls(QWidget):
                 for each in documented_options(segment)
                 if each[0].name in GENERAL
             }
-            del options["channel_axis"]
+            options.pop("channel_axis", None)
             self.options.build(each for name, each in options.items() if name not in _SELDOM)
             self.more.build(each for name, each in options.items() if name in _SELDOM)
         self.smoothness.display(self.workspace.session.smoothness)

@@ -165,11 +165,7 @@ class Form(QWidget):
 
 
 def parsed(text: str) -> Any:
-    """Nothing, a number or several; or else the text itself.
-
-    >>> parsed(" "), parsed("3"), parsed("2.5, 1 1"), parsed("white matter"), parsed("0,5")
-    (None, 3, [2.5, 1, 1], 'white matter', '0,5')
-    """
+    """Nothing, a number or several; or else the text itself."""
     # A comma with no space after it may be a decimal one, so it is left for the method to refuse.
     with contextlib.suppress(ValueError):
         words = text.replace(", ", " ").split()

@@ -9,7 +9,7 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Surface, Vectors
 from napari.utils.colormaps import Colormap
 from numpy.typing import NDArray
-from qtpy.QtCore import QObject, QSignalBlocker, Signal
+from qtpy.QtCore import QObject, QSignalBlocker, QTimer, Signal
 
 from delineo.core.geometry import Geometry
 from delineo.core.image import Image
@@ -222,6 +222,12 @@ class Overlays(QObject):
             self.base.scale *= np.r_[np.ones(first), np.divide(new["scale"], old["scale"])]
             self.base.units = [*self.base.units[:first], *new["units"]]
 
+    def _on_paint(self, name: str) -> None:
+        """napari tells of a drag after it, but of a polygon just before."""
+        if not self.signalsBlocked():
+            self.painted.emit(name)
+            QTimer.singleShot(0, self, lambda: self.painted.emit(name))
+
     def _base_geometry(self) -> Geometry:
         return self.placement.as_in(self.base.as_layer_data_tuple()[1]).geometry
 
@@ -269,5 +275,5 @@ class Overlays(QObject):
         layers.selection = selected
         if name in _PAINTED:
             for event in (layer.events.paint, layer.events.data):
-                event.connect(lambda _: self.painted.emit(name))
+                event.connect(lambda _: self._on_paint(name))
         self.added.emit(name, layer)

@@ -7,6 +7,7 @@ from typing import Any
 
 from napari.layers import Image as ImageLayer
 from qtpy.QtCore import Qt, QTimer
+from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
@@ -69,6 +70,7 @@ class Panel(QWidget):
         self._lay_out()
         layers = self.viewer.layers.events
         layers.inserted.connect(self._on_inserted)
+        layers.removing.connect(self._make_canvas_current)
         layers.removed.connect(self._on_layers)
         self.destroyed.connect(_leaver(self))
         self._on_layers()
@@ -192,6 +194,14 @@ class Panel(QWidget):
             self._offer.hide()
             self._display_progress()
 
+    def _make_canvas_current(self) -> None:
+        """napari frees a layer's buffers in whichever OpenGL context Qt used last, and crashes."""
+        top: Any = self
+        while top.parent() is not None:
+            top = top.parent()
+        for canvas in top.findChildren(QOpenGLWidget)[:1]:
+            canvas.makeCurrent()
+
     def _images(self) -> list[Any]:
         holds = self.workspace.overlays.holds if self.controls else lambda _: False
         return [n for n in self.viewer.layers if isinstance(n, ImageLayer) and not holds(n)]
@@ -305,10 +315,10 @@ def _leaver(panel: Panel) -> Callable[[], None]:
     def leave() -> None:
         events = panel.viewer.layers.events
         events.inserted.disconnect(panel._on_inserted)
+        events.removing.disconnect(panel._make_canvas_current)
         events.removed.disconnect(panel._on_layers)
         if panel.controls is not None and is_python_alive():
             panel.workspace.close()
             panel.controls.tools.close()
-            panel.workspace.overlays.remove()
 
     return leave

@@ -32,6 +32,8 @@ class Tools(QObject):
         self.target, self.tool, self.label = "strokes", "", 1
         self._workspace, self._viewer = workspace, workspace.viewer
         self._overlays, self._is_choosing = workspace.overlays, False
+        self._chosen = ""  # it is in use again whenever its layer is selected again
+        self._merging: tuple[int, ...] = ()
         self._anchors: list[Point] = []
         self._trace: _Tracer | None = None
         self._withheld: list[Any] = []
@@ -65,7 +67,7 @@ class Tools(QObject):
             layer.cursor = "cross" if tool in _OWN else layer.cursor
         finally:
             self._is_choosing = False
-        self.target, self.tool = target, tool
+        self.target, self.tool, self._chosen = target, tool, tool
         self.reset()
         self.changed.emit()
 
@@ -123,8 +125,8 @@ class Tools(QObject):
             self.label = self.label if is_clearing else active.selected_label or self.label
             if name == "corrections" and tool in ("eraser", "brush"):
                 tool = "release" if tool == "eraser" else "eraser" if is_clearing else tool
-            if not tool and self.tool in _OWN and not active.mouse_pan:
-                tool = self.tool
+            if not tool and self._chosen in _OWN and not active.mouse_pan:
+                tool = self._chosen
             self.target = name
         self.tool = tool
         self.changed.emit()

@@ -8,10 +8,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
+from delineo.core.counts import differing
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
 from delineo.core.mesh import Mesh
@@ -56,6 +58,7 @@ class Workspace(QObject):
         #: The labels in use, or the first of very many.
         self.ids: list[int] = []
         self._turns = itertools.count()
+        self._borrowed: WeakSet[Any] = WeakSet()
         self._followed: Project | None = None
         self.worker.failed.connect(self.failed)
         self.worker.warned.connect(self.failed)
@@ -71,6 +74,9 @@ class Workspace(QObject):
         self.worker.cancel()
         self.autosave.flush()
         self.overlays.blockSignals(True)
+        while self._borrowed:
+            layer = self._borrowed.pop()
+            del layer.undo, layer.redo
 
     @contextlib.contextmanager
     def editing(self) -> Iterator[Session]:
@@ -161,6 +167,7 @@ class Workspace(QObject):
     def _connect(self, name: str, layer: Any) -> None:
         if name in ("strokes", "corrections", "segmentation", "objects"):
             layer.undo, layer.redo = self.undo, self.redo  # Ctrl-Z then walks the one history
+            self._borrowed.add(layer)
 
     def _take_in(self, name: str) -> None:
         """Make an edit of what was painted on a layer."""
@@ -172,11 +179,13 @@ class Workspace(QObject):
                 session.set_seeds(painted)
                 self.overlays.keep(name, session.project.seeds)
                 return
-            is_new = painted != self.overlays.shown(name)
-            for mark in np.unique(painted[is_new]).tolist():
+            pixels = differing(painted, self.overlays.shown(name))
+            where = np.unravel_index(pixels, painted.shape)
+            for mark in np.unique(marks := painted[where]).tolist():
                 label = mark if name == "segmentation" else mark % CLEARED if mark else None
-                session.correct(is_new & (painted == mark), label)
-            self.overlays.keep(name, painted.copy())
+                session.correct(tuple(each[marks == mark] for each in where), label)
+            if len(pixels):
+                self.overlays.keep(name, painted.copy())
 
     def _on_rescaled(self, geometry: Geometry) -> None:
         with self.editing() as session:
