@@ -59,7 +59,10 @@ def test_a_correction_changes_only_its_pixels_until_it_is_painted_over_or_releas
     assert (result.background, result.confidence[3, 4], result.probabilities) == (1, 1, None)
     session.add((3, 4), 1)
     session.correct((4, 4), None)
-    np.testing.assert_array_equal(session.result.labels[3:5], dl.segment(image, session.seeds, method="random-walker").labels[3:5])  # fmt: skip
+    np.testing.assert_array_equal(
+        session.result.labels[3:5],
+        dl.segment(image, session.seeds, method="random-walker").labels[3:5],
+    )
     session.undo(), session.undo()
     np.testing.assert_array_equal(session.result, expected)
 
@@ -120,7 +123,11 @@ def test_a_folder_with_both_can_be_moved(saved, run, tmp_path):
     assert str(tmp_path.name).encode() not in np.load("in/work.delineo")["delineo.json"]
     assert "image" not in np.load("in/work.delineo")
     shutil.move("in", "moved")
-    for line in ("--project moved/work.delineo", "moved/work.delineo", "moved/scan.nrrd --project moved/work.delineo"):  # fmt: skip
+    for line in (
+        "--project moved/work.delineo",
+        "moved/work.delineo",
+        "moved/scan.nrrd --project moved/work.delineo",
+    ):
         assert run(f"segment {line} -o mask.nrrd --preview p.png --report r.html")[0] == 0
         np.testing.assert_array_equal(dl.read("mask.nrrd"), saved.result)
 

@@ -176,7 +176,7 @@ def as_image(image: ArrayLike, channel_axis: int | None = None) -> Image:
 def with_gaps(image: ArrayLike, channel_axis: int | None) -> Image:
     """As `as_image`, where the masked pixels of a masked array become `MISSING`."""
     plain = as_image(image, channel_axis)
-    if np.ma.is_masked(image):
+    if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):
         masked = Image(np.ma.getmaskarray(image), channel_axis=plain.channel_axis)
         plain.metadata[MISSING] = masked.channels.any(axis=0)
     return plain

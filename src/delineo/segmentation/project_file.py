@@ -149,7 +149,10 @@ def _project(facts: dict[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Proje
     seeds, corrections, splitting = arrays["seeds"], None, facts["splitting"]
     if facts["corrected"]:
         corrections = arrays["corrections"]
-    is_sound = corrections is None or (corrections.shape, corrections.dtype) == (seeds.shape, "u2")
+    is_sound = corrections is None or (corrections.shape, corrections.dtype) == (
+        seeds.shape,
+        np.dtype("u2"),
+    )
     if seeds.dtype.kind != "u" or not is_sound:
         raise InputError("its strokes or corrections are damaged: use another copy")
     if facts["method"] not in METHODS:

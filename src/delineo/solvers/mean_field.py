@@ -113,7 +113,7 @@ class Settler:
         for left in reversed(range(rounds)):
             # Neighbours mostly repeat one another, so in the end they count for little as evidence.
             tally = (self._gain, _SURE) if left else (min(self._gain, _WITNESS * _UNIT), 255)
-            sure_gain, cap = map(np.float32, tally)
+            sure_gain, cap = np.array(tally, np.float32)
             _round(
                 duels, weights, whole.strides, self._gain, sure_gain, cap, now, then, within(left)
             )

@@ -48,7 +48,8 @@ def name_for(path: Path) -> str:
 def image_layers(scan: Scan, name: str) -> list[Layer]:
     """Colour is one layer, a few channels are one each, and many get a slider."""
     image, placement = scan.image, Placement.of(scan.image)
-    state = placement.transform() | {"name": name, "metadata": {KEY: scan}, "rgb": False}
+    state: dict[str, Any] = placement.transform()
+    state |= {"name": name, "metadata": {KEY: scan}, "rgb": False}
     if image.channel_axis is None:
         return [(placement.shown(image.data), state, "image")]
     data = placement.shown(np.moveaxis(image.data, image.channel_axis, -1))

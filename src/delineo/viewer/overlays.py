@@ -9,7 +9,7 @@ from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Surface, Vectors
 from napari.utils.colormaps import Colormap
 from numpy.typing import NDArray
-from qtpy.QtCore import QObject, QSignalBlocker, QTimer, Signal
+from qtpy.QtCore import QObject, QSignalBlocker, Signal
 
 from delineo.core.geometry import Geometry
 from delineo.core.image import Image
@@ -18,6 +18,7 @@ from delineo.core.mesh import Mesh
 from delineo.core.results import Segmentation
 from delineo.viewer.colours import MOST_COLOURED, label_colormap, label_features
 from delineo.viewer.placement import KEY, Placement, Scan
+from delineo.viewer.widgets import later
 
 _STACK = ("segmentation", "objects", "confidence", "surface", "corrections", "strokes", "guide")
 _THICK = 1.2  # times the spacing within them
@@ -226,7 +227,7 @@ class Overlays(QObject):
         """napari tells of a drag after it, but of a polygon just before."""
         if not self.signalsBlocked():
             self.painted.emit(name)
-            QTimer.singleShot(0, self, lambda: self.painted.emit(name))
+            later(self, lambda: self.painted.emit(name))
 
     def _base_geometry(self) -> Geometry:
         return self.placement.as_in(self.base.as_layer_data_tuple()[1]).geometry

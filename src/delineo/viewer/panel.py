@@ -26,7 +26,7 @@ from delineo.segmentation.session import Session
 from delineo.viewer.controls import Controls
 from delineo.viewer.files import SAMPLE_STROKES, image_layers, name_for, read_layers
 from delineo.viewer.placement import KEY, Scan, scan_of
-from delineo.viewer.widgets import button, row
+from delineo.viewer.widgets import button, later, row
 from delineo.viewer.worker import is_python_alive, message_of
 from delineo.viewer.workspace import Workspace
 
@@ -61,10 +61,12 @@ class Panel(QWidget):
             )
         }
         self.message = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
-        self.bar = QProgressBar(maximum=0, textVisible=False, maximumHeight=6, visible=False)
-        self.status = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True, visible=False)
+        self.bar = QProgressBar(maximum=0, textVisible=False)
+        self.bar.setMaximumHeight(6)
+        self.status = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
         self._offer, self._offer_text = QWidget(), QLabel(wordWrap=True)
-        self._scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
         self._ticker = QTimer(self, interval=_PATIENCE)
         self._ticker.timeout.connect(self._display_progress)
         self._lay_out()
@@ -154,7 +156,8 @@ class Panel(QWidget):
         column.addWidget(self._scroll, 1)
         for widget in (self.bar, self.status, self.message):
             column.addWidget(widget)
-        self._offer.hide()
+        for hidden in (self._offer, self.bar, self.status):
+            hidden.hide()
         self.setMinimumWidth(330)
         self._tell("Open an image, or drop one on the window.")
 
@@ -208,7 +211,7 @@ class Panel(QWidget):
 
     def _on_inserted(self) -> None:
         self._on_layers()
-        QTimer.singleShot(0, self, self._start_by_itself)  # once napari has added them all
+        later(self, self._start_by_itself)  # once napari has added them all
 
     def _start_by_itself(self) -> None:
         if self.controls is None and (images := self._images()):
@@ -226,7 +229,7 @@ class Panel(QWidget):
         if base is not None and base not in self.viewer.layers:
             # Not while napari is still removing layers.
             self.workspace.close()
-            QTimer.singleShot(0, self, self._end_if_gone)
+            later(self, self._end_if_gone)
         self._listed = self._images()
         self.images.clear()
         self.images.addItems([each.name for each in self._listed])

@@ -3,6 +3,7 @@
 import html
 from collections.abc import Callable
 
+from qtpy.QtCore import QObject, QTimer
 from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
 
 
@@ -16,6 +17,14 @@ def button(text: str, help: str, action: Callable[[], object]) -> QPushButton:
     own.setToolTip(tip(help))
     own.clicked.connect(lambda: action())
     return own
+
+
+def later(owner: QObject, action: Callable[[], object]) -> None:
+    """Once the present event is over, unless the owner is gone by then."""
+    timer = QTimer(owner, singleShot=True)
+    timer.timeout.connect(lambda: action())
+    timer.timeout.connect(timer.deleteLater)
+    timer.start(0)
 
 
 def row(*widgets: QWidget) -> QHBoxLayout:

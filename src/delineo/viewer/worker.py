@@ -83,7 +83,7 @@ class Worker(QObject):
                 stop.set()
                 value = None
             except Exception as error:
-                value, done = message_of(error), self.failed.emit  # type: ignore[assignment]
+                value, done = message_of(error), self.failed.emit
         if is_python_alive():
             self._ended.emit((done, value, notes, stop))
 

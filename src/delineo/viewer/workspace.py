@@ -159,7 +159,7 @@ class Workspace(QObject):
             inputs = session.source and session.source.path, self.autosave.path
             check_outputs(inputs, **{kind or "labels": path})
             result = session.replayer.outcome(project).result
-            made = {"table": partial(self._table, project), "mesh": surface}
+            made: dict[str, Any] = {"table": partial(self._table, project), "mesh": surface}
             write(path, made[kind](result) if kind else result)
 
         self.worker.start(work, lambda _: self.told.emit(f"Wrote {path.name}."))
