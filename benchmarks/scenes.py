@@ -18,7 +18,7 @@ def mean_dice(labels, truth):
     return np.mean([dice((labels == n) & scored, truth == n) for n in np.unique(truth[truth > 1])])
 
 
-def _pairs(name, part=slice(None)):
+def pairs(name, part=slice(None)):
     for path in sorted((DATA / name / "images").iterdir())[part]:
         (truth,) = (DATA / name / "truth").glob(f"{path.name.split('.')[0]}.*")
         yield dl.read(path), dl.read(truth, labels=True).data
@@ -39,13 +39,13 @@ def photographs():
 
 
 def horses():
-    for index, (image, mask) in enumerate(_pairs("horses")):
+    for index, (image, mask) in enumerate(pairs("horses")):
         truth = np.uint8(1) + (mask > 0)
         yield image, few_strokes(truth, {1: 3, 2: 2}, seed=100 + index, width=3), truth
 
 
 def brain_tissues(margin=1):
-    for image, tissues in _pairs("brain_ibsr"):
+    for image, tissues in pairs("brain_ibsr"):
         truth = tissues.astype(np.uint8) + 1
         yield image, _touching_all(truth, margin=margin), truth
 
@@ -64,13 +64,13 @@ def brain_structures():
 
 
 def hippocampi():
-    for image, parts in _pairs("hippocampus", slice(20)):
+    for image, parts in pairs("hippocampus", slice(20)):
         truth = np.uint8(1) + (parts > 0)
         yield image, _touching_all(truth, plane_step=10, line_step=6), truth
 
 
 def lungs_and_hearts():
-    for index, (image, parts) in enumerate(_pairs("chest_xray", slice(30, 50))):
+    for index, (image, parts) in enumerate(pairs("chest_xray", slice(30, 50))):
         yield (
             image,
             few_strokes(parts + 1, {1: 6, 2: 2, 3: 2, 4: 1}, seed=index, width=3),
@@ -79,7 +79,7 @@ def lungs_and_hearts():
 
 
 def nuclei(name, part=slice(None)):
-    for index, (image, each) in enumerate(_pairs(name, part)):
+    for index, (image, each) in enumerate(pairs(name, part)):
         truth = np.uint8(1) + (each > 0)
         yield image, few_strokes(truth, {1: 3, 2: 3}, seed=100 + index, width=2), truth
 

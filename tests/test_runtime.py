@@ -36,13 +36,14 @@ def python(*arguments, **environment):
         ["minimize", "--help"],
         ["denoise", "--help"],
         ["measure", "--help"],
+        ["learn", "--help"],
     ],
 )
 def test_help_imports_neither_numba_nor_scipy(arguments):
     imports = python("-X", "importtime", "-m", "delineo", *arguments)
     modules = {line.split("|")[-1].strip().split(".")[0] for line in imports.splitlines()}
     assert "delineo" in modules
-    assert not modules & {"numba", "scipy"}
+    assert not modules & {"numba", "scipy", "sklearn"}
 
 
 def test_the_second_process_compiles_nothing(tmp_path):
@@ -148,6 +149,7 @@ def test_kernels_stay_in_bounds():
         "measurement/test_split.py::test_distances_against_scipy",
         "measurement/test_mesh.py::test_any_mask_is_watertight_and_keeps_its_volume",
         "segmentation/test_phases.py::test_slabs_leave_no_seams",
+        "segmentation/test_learning_kernels.py",
         *(f"segmentation/test_{name}.py" for name in ("pitfalls", "family", "session")),
     )
     paths = [str(PROJECT / "tests" / name) for name in tests]

@@ -19,8 +19,10 @@ from .io.points import read_seeds as read_seeds
 from .restoration.methods import denoise as denoise
 from .runtime.reporting import progress as progress
 from .runtime.threads import threads as threads
+from .segmentation.classifier import Classifier as Classifier
 from .segmentation.methods import segment as segment
 from .segmentation.textures import texture_features as texture_features
+from .segmentation.training import learn as learn
 from .solvers.discrete.local import gibbs as gibbs
 from .solvers.discrete.methods import minimize as minimize
 from .solvers.maxflow.graph import Graph as Graph

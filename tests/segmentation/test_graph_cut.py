@@ -123,7 +123,7 @@ def test_probabilities_in_every_form():
         ({"seeds": [1, 0, 0, 2], "connectivity": 5}, "connectivity"),
         ({"seeds": [1, 0, 0, 2], "boundary": "soft"}, "contrast, potts"),
         ({"seeds": [1, 0, 0, 2], "method": "magic"}, "auto, graph-cut"),
-        ({"probabilities": np.full((4, 2), 0.5)}, r"shape \(4, 2\).*axis 0"),
+        ({"probabilities": np.full((3, 2), 0.5)}, r"shape \(3, 2\).*last axis"),
         ({"probabilities": [[-2, 1, 1, 1], [1, 1, 1, 1]]}, "softmax"),
         ({"probabilities": [0, 0, 1, np.nan]}, "nan"),
         ({"probabilities": [0, 0, 1, 1], "seeds": [3, 0, 0, 7]}, "classes are 1 and 2"),

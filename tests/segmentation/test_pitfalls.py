@@ -8,6 +8,8 @@ import pytest
 import delineo as dl
 from tests.layouts import LAYOUTS
 
+NEEDING_TWO_LABELS = "auto", "graph-cut", "continuous-max-flow", "grab-cut", "learned"
+
 
 @pytest.fixture(params=dl.segmentation.SEEDED)
 def segment(request):
@@ -45,7 +47,7 @@ def test_no_seeds(segment):
 
 def test_one_label(segment):
     arguments = np.ones((3, 4)), np.pad([[7]], ((0, 2), (0, 3)))
-    if segment.keywords["method"] in ("auto", "graph-cut", "continuous-max-flow", "grab-cut"):
+    if segment.keywords["method"] in NEEDING_TWO_LABELS:
         with pytest.raises(dl.InputError, match="needs two labels"):
             segment(*arguments)
     else:

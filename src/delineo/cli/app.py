@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import cyclopts
 
 import delineo
-from delineo.cli import compare, convert, denoise, describe, minimize, objects, segment
+from delineo.cli import compare, convert, denoise, describe, learn, minimize, objects, segment
 from delineo.cli.batch import BatchFailure
 from delineo.cli.terminal import tell, warnings_as_lines
 from delineo.core.errors import InputError
@@ -25,8 +25,8 @@ app = cyclopts.App(
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
     segment.segment, objects.split, objects.measure, objects.mesh, objects.score, compare.compare,
-    denoise.denoise, minimize.minimize, convert.convert, describe.info, describe.methods,
-    segment.demo,
+    learn.learn, denoise.denoise, minimize.minimize, convert.convert, describe.info,
+    describe.methods, segment.demo,
 )  # fmt: skip
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)

@@ -178,7 +178,7 @@ class _Batch:
             tell("warning", f"the tables are not joined: {error}")
 
 
-def _stem(path: Path) -> str:
+def stem_of(path: Path) -> str:
     ending = "" if path.is_dir() else image_suffix(path) or ""
     return path.name[: len(path.name) - len(ending)]
 
@@ -191,14 +191,14 @@ def _by_name(inputs: list[Path]) -> dict[str, Path]:
     }
     namesakes = defaultdict(list)
     for place in places.values():
-        namesakes[_stem(place).casefold()].append(place)
+        namesakes[stem_of(place).casefold()].append(place)
     names = {}
     for group in namesakes.values():
         levels = zip(*(each.parent.parts[::-1] for each in group), strict=False)
         telling = [-1 - up for up, folders in enumerate(levels) if len(set(folders)) > 1][::-1]
         shared = Counter(each.parent for each in group)
         for place in group:
-            own = _stem(place) if shared[place.parent] == 1 else place.name.replace(".", "_")
+            own = stem_of(place) if shared[place.parent] == 1 else place.name.replace(".", "_")
             names[place] = "_".join([*(place.parent.parts[up] for up in telling), own])
     if (worst := Counter(map(str.casefold, names.values())).most_common(1)[0])[1] > 1:
         raise InputError(f"two inputs would both be called {worst[0]}: rename one")

@@ -84,6 +84,8 @@ def _on_command_line(option: inspect.Parameter, text: str, group: str) -> Any:
         return Annotated[bool, common, cyclopts.Parameter(negative=f"--no-{option.name}")]
     if option.name in _WORDS:
         return Annotated[Names, common]
+    if option.name in ("model", "mask"):
+        return Annotated[Path | None, common]
     if option.name == "series":
         return Annotated[str | None, common]
     if option.name in _NUMBERS:

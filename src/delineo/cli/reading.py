@@ -12,10 +12,12 @@ from delineo.io.formats import read
 from delineo.io.points import read_seeds
 
 _NAMES = [option.name for option, _ in documented_options(read) if option.name != "labels"]
+_OF_RAW_FILES = "shape", "dtype", "offset"
 
 
-def with_reading_options() -> Callable[[F], F]:
-    return with_options_of([read], only=_NAMES, group="Options for reading")
+def with_reading_options(raw: bool = True) -> Callable[[F], F]:
+    names = [name for name in _NAMES if raw or name not in _OF_RAW_FILES]
+    return with_options_of([read], only=names, group="Options for reading")
 
 
 class Reader:
@@ -52,8 +54,8 @@ class Reader:
         return self._at_frame(read_seeds(path, image))
 
     def files(self, options: dict[str, Any]) -> dict[str, Any]:
-        """The options, with the images that their paths name."""
-        named = paths(options).items()
+        """The options, with the images that their paths name. A model is no image."""
+        named = [each for each in paths(options).items() if each[0] != "model"]
         return options | {name: self.further(path, labels=name == "mask") for name, path in named}
 
     def _at_frame(self, image: Image) -> Image:

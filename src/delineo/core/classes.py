@@ -13,6 +13,7 @@ from delineo.core.image import Image, as_image, geometry_of, squeezed
 from delineo.core.scene import Scene
 
 _NEVER = 1e-300
+_FEW_IDS = 16
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,11 @@ class ClassMaps:
             raise InputError(
                 f"probabilities run from {low} to {high}: give numbers from 0 to 1, "
                 "so apply the softmax to logits"
+            )
+        if len(maps) == 1 and full > 1 and high <= _FEW_IDS:
+            raise InputError(
+                f"probabilities holds whole numbers up to {high}, which look like labels: "
+                "export the probabilities, and not the segmentation"
             )
         return cls(maps, full)
 
@@ -58,15 +64,36 @@ def cost_maps(scene: Scene, costs: ArrayLike) -> NDArray[Any]:
 
 def _class_maps(scene: Scene, name: str, given: ArrayLike) -> NDArray[Any]:
     image, maps, geometry = scene.image, real_array(name, given), geometry_of(given)
+    is_placed = geometry is not None and geometry.placed and geometry.ndim == image.geometry.ndim
     if isinstance(given, Image) and given.time_axis is not None:  # as NIfTI marks any fourth axis
-        given = as_image(given, channel_axis=0)
-    if isinstance(given, Image) and given.channel_axis is not None:
-        maps = on_grid_of(image, name, given.channels, geometry)
-    elif geometry and geometry.placed and geometry.ndim == image.geometry.ndim:
-        maps = on_grid_of(image, name, maps[np.newaxis], geometry)
-    elif squeezed(image.spatial_shape) not in (squeezed(maps.shape), squeezed(maps.shape)[1:]):
-        raise InputError(
-            f"{name} has shape {maps.shape} and the image {image.spatial_shape}: "
-            "give one map of the image's shape, or one for each class on axis 0"
-        )
+        if given.channel_axis is not None and len(maps) > 1:
+            raise InputError(
+                f"{name} holds {len(maps)} frames, or a batch of so many images: save just one, "
+                "or pick it with --frame"
+            )
+        given = as_image(given, channel_axis=0) if len(maps) > 1 else given.frames[0]
+    marked = given.channels if isinstance(given, Image) else maps[np.newaxis]
+    # The axes of a bare array in a file are only a guess, which the image's shape may correct.
+    if is_placed or squeezed(marked.shape[1:]) == squeezed(image.spatial_shape):
+        maps = on_grid_of(image, name, marked, geometry)
+    else:
+        maps = _classes_first(name, maps, image)
     return maps.reshape(-1, *scene.shape)
+
+
+def _classes_first(name: str, maps: NDArray[Any], image: Image) -> NDArray[Any]:
+    """The axis that the image lacks holds the classes. If several could, the first does."""
+    shape, own = squeezed(image.spatial_shape), maps.squeeze()
+    if own.shape == shape:
+        return own
+    for axis in range(own.ndim):
+        if own.shape[:axis] + own.shape[axis + 1 :] == shape:
+            return np.moveaxis(own, axis, 0)
+    remedy = "give one map of the image's shape, or one for each class on the first or last axis"
+    if shape[::-1] in (own.shape, own.shape[1:], own.shape[:-1]):
+        remedy = "its axes run the other way, so save it in (z, y, x) order"
+    elif own.ndim == len(shape) + 2 and shape in (own.shape[2:], own.shape[1:-1]):
+        remedy = f"it seems to be a batch of {len(own)} images, so save just one"
+    elif own.ndim == len(shape) == 3 and own.shape[1:] == shape[1:] and len(own) % shape[0] == 0:
+        remedy = "its slices and classes share one axis, so save them apart, as HDF5 or OME-TIFF"
+    raise InputError(f"{name} has shape {maps.shape} and the image {image.spatial_shape}: {remedy}")

@@ -14,6 +14,8 @@ _SHARED = {
     "seeds": "Strokes: 0 where unmarked, and elsewhere the id that the result is to have there.",
     "probabilities": "A classifier's output: the classes on axis 0, or the second of two alone. "
     "The labels then count from 1, and seeds are optional.",
+    "classifier": "What learns: a small neural network (the default), a random forest, or "
+    "logistic regression.",
     "trust": "The weight of a pixel's tie to a class of probability 1. Its tie to an equal "
     "neighbour has the weight 1.",
     "weights": "Your own edge weights in place of the image's contrast: above 0, and higher for "

@@ -26,7 +26,10 @@ from delineo.io.suffixes import (
     writable_format,
 )
 
-_FORMAT_OF_OPTION = {"dataset": "hdf5", "shape": "raw", "dtype": "raw", "offset": "raw"}
+_FORMATS_OF_OPTION = {
+    "dataset": ("hdf5", "npz"),
+    **dict.fromkeys(("shape", "dtype", "offset"), ("raw",)),
+}
 _HOLD_NO_NAMES = {"jpeg", "mrc", "npy"}
 
 
@@ -54,7 +57,7 @@ def read(
     series
         The number or UID of the DICOM series to read, if a folder holds several.
     dataset
-        The name of the image in an HDF5 file that holds several.
+        The name of the image in an HDF5 or .npz file that holds several.
     axes
         The axes in array order, such as TZYX, if the file does not name them or is wrong: T is
         time, C is channels, and a folder's files lie along the first.
@@ -75,8 +78,8 @@ def read(
     axes = None if axes is None else checked_axes(axes)
     with reading(path, name.upper() if name else "an image") as source:
         for option in options:
-            if source.is_dir() or name != _FORMAT_OF_OPTION[option]:
-                kind = _FORMAT_OF_OPTION[option].upper()
+            if source.is_dir() or name not in _FORMATS_OF_OPTION[option]:
+                kind = " and ".join(map(str.upper, _FORMATS_OF_OPTION[option]))
                 raise InputError(f"{option} is only for {kind} files: leave it out")
         if source.is_dir():
             image: Image = _module("folders").read(source, series, axes, read)

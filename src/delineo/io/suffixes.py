@@ -23,10 +23,12 @@ _READERS = {
     **dict.fromkeys((".btf", ".ome.btf"), "tiff"),
     **dict.fromkeys((".mrcs", ".ccp4", ".st", ".ali"), "mrc"),
     **dict.fromkeys((".hdf", ".he5", ".nxs", ".nx"), "hdf5"),
+    ".npz": "npz",
     ".raw": "raw",
 }
 SLICE_FORMATS = {"tiff", "png", "jpeg"}
 TABLE_SUFFIXES, MESH_SUFFIXES = (".csv", ".json"), (".stl", ".ply", ".glb", ".gltf")
+MODEL_SUFFIXES = (".model",)
 
 
 def image_suffix(path: PathLike) -> str | None:

@@ -64,7 +64,7 @@ def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
             pending.clear()  # after a failure, the other threads start nothing new
 
     count = min(thread_count(), len(pending))
-    with _ctrl_c_postponed(pending.clear) if count > 1 else contextlib.nullcontext():
+    with ctrl_c_postponed(pending.clear) if count > 1 else contextlib.nullcontext():
         helpers = [_pool().submit(work) for _ in range(count - 1)]
         try:
             work()
@@ -87,7 +87,7 @@ def spans(start: int, stop: int, length: int) -> list[tuple[int, int]]:
 
 
 @contextlib.contextmanager
-def _ctrl_c_postponed(wind_down: Callable[[], None]) -> Iterator[None]:
+def ctrl_c_postponed(wind_down: Callable[[], None]) -> Iterator[None]:
     """Raised at just any point, KeyboardInterrupt can leave the pool's or Numba's locks held."""
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:

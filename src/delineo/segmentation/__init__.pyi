@@ -12,6 +12,8 @@ from .forests import voronoi as voronoi
 from .grabcut import grab_cut as grab_cut
 from .growing import grow_cut as grow_cut
 from .growing import region_growing as region_growing
+from .learned import Learner as Learner
+from .learned import learned as learned
 from .livewire import LiveWire as LiveWire
 from .livewire import live_wire as live_wire
 from .methods import METHODS as METHODS

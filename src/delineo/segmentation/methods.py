@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 from delineo.core.checks import one_of
 from delineo.core.errors import InputError
 from delineo.core.image import Image, as_image, is_series
+from delineo.core.legend import Colour
 from delineo.core.options import checked_options
 from delineo.core.results import Segmentation
 from delineo.segmentation.automatic import auto
 from delineo.segmentation.boykov_jolly import graph_cut
 from delineo.segmentation.chan_vese import convex_chan_vese
+from delineo.segmentation.classifier import as_classifier
 from delineo.segmentation.clustering import k_means
 from delineo.segmentation.connected import components
 from delineo.segmentation.continuous import continuous_max_flow
@@ -23,6 +25,7 @@ from delineo.segmentation.family import power_watershed
 from delineo.segmentation.forests import shortest_path, spanning_forest, voronoi
 from delineo.segmentation.grabcut import grab_cut
 from delineo.segmentation.growing import grow_cut, region_growing
+from delineo.segmentation.learned import learned
 from delineo.segmentation.livewire import live_wire
 from delineo.segmentation.multiphase import phases
 from delineo.segmentation.propagation import propagate
@@ -55,6 +58,7 @@ SEEDED = _named(
     watershed,
     grow_cut,
     region_growing,
+    learned,
 )
 _DIRECT = _named(phases, convex_chan_vese, threshold, k_means, split_merge, components, edges)
 #: The command line takes its methods and options from these functions' signatures and docstrings.
@@ -62,6 +66,7 @@ METHODS = SEEDED | _named(live_wire, propagate) | _DIRECT
 
 # Given one of these options, which it lacks, "auto" stands for the method that has it.
 _PICKED_BY = {
+    **dict.fromkeys(("model", "classifier", "solver"), "learned"),
     **dict.fromkeys(("costs", "appearance", "metric", "scheme"), "continuous-max-flow"),
     "classes": "phases",
     "box": "grab-cut",
@@ -109,6 +114,13 @@ def segment(
     for name in _DIRECT:
         if function is _DIRECT[name]:  # or a slice with one id would be filled with it
             refuse_seeds(name, seeds)
+    names: dict[int, str] = {}
+    colours: dict[int, Colour] = {}
+    if "model" in options:
+        if texture is not None:
+            raise InputError("a model measures its own features: leave out texture")
+        model = options["model"] = as_classifier(options["model"])  # once for all slices or frames
+        names, colours = dict(model.names), dict(model.colours)
     if texture is not None:
         function = by_texture(function, texture, texture_scale)
     elif texture_scale is not None:
@@ -125,8 +137,9 @@ def segment(
         result = run(image, seeds, options)
     if isinstance(seeds, Image | Segmentation):
         legend = as_image(seeds).metadata
-        return replace(result, names=legend.get("names", {}), colours=legend.get("colours", {}))
-    return result
+        names |= legend.get("names", {})
+        colours |= legend.get("colours", {})
+    return replace(result, names=names, colours=colours) if names or colours else result
 
 
 def resolve(method: str, options: dict[str, Any]) -> tuple[Method, dict[str, Any]]:

@@ -28,7 +28,7 @@ def frame_by_frame(
     run: Run, image: ArrayLike, seeds: ArrayLike | None, options: dict[str, Any]
 ) -> Segmentation:
     """From the first painted frame forwards, and then backwards. With no seeds, box or polygon
-    there is nothing to carry, and each frame is on its own.
+    there is nothing to carry, and each frame is on its own, as it is with a model.
     """
     series = as_image(image, options.pop("channel_axis", None))
     frames = series.frames
@@ -48,7 +48,7 @@ def frame_by_frame(
         own = options | {name: each[index % len(each)] for name, each in maps.items()}
         before = index - 1 if index > first else index + 1
         with progress(lambda _: None):
-            if index == first or (seeds is None and not is_outlined):
+            if index == first or "model" in options or (seeds is None and not is_outlined):
                 found = run(frames[index], strokes[index], own)
             else:
                 pair = frames[before], frames[index]

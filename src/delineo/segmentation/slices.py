@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from delineo.core.checks import one_of
 from delineo.core.classes import ClassMaps, cost_maps
 from delineo.core.errors import InputError
+from delineo.core.image import Image
 from delineo.core.labels import labels_on, values_on
 from delineo.core.results import Segmentation
 from delineo.core.scene import Scene
@@ -16,7 +17,8 @@ from delineo.core.seeds import Seeds
 from delineo.runtime.reporting import progress, report
 from delineo.segmentation.task import cut_off, result_on
 
-_NAMING_LABELS = {"probabilities", "costs", "classes", "box"}  # a slice then needs no stroke
+# With one of these, a slice needs no stroke.
+_NAMING_LABELS = {"probabilities", "costs", "classes", "box", "model"}
 _NUMBERING = ("watershed", "split-merge", "components")  # their ids start afresh in each slice
 
 
@@ -49,10 +51,11 @@ def slice_by_slice(
             "no stroke in their own slice is joined to them",
         )
     stacks["mask"] = np.ones(scene.shape, bool) if inside is None else inside
-    options |= {"spacing": np.delete(scene.geometry.spacing, axis), "channel_axis": 0}
+    options |= {"spacing": np.delete(scene.geometry.spacing, axis)}
 
     name, labels = method.__name__.replace("_", "-"), np.zeros(scene.shape, np.uint8)
-    converged, highest, facts = True, 0, {}
+    converged, highest = True, 0
+    facts: dict[str, Any] = {"background": 0}
     sure = np.zeros(scene.shape, np.float32)
     for index in range(scene.shape[axis]):
         report(f"Slice {index + 1} of {scene.shape[axis]}")
@@ -68,7 +71,9 @@ def slice_by_slice(
             if own["mask"].all():
                 del own["mask"]  # or the method would search it for parts again
             with progress(lambda _: None):
-                result = method(scene.channels[at], **options | own)
+                plane = Image(scene.channels[at], unit=scene.geometry.unit, channel_axis=0)
+                result = method(plane, **options | own)
+            facts["background"] += result.background
             found, converged = result.labels, converged and result.converged is not False
             if result.confidence is not None:
                 sure[at], facts["confidence"] = result.confidence, sure

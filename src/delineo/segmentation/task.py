@@ -142,7 +142,7 @@ class Task:
         """From owners in the scene's shape. Pixels that are not inside get 0."""
         ids = np.insert(self.seeds.ids, 0, 0)
         labels: Unsigned = np.empty_like(owners, ids.dtype, order="C")
-        is_plain = int(ids[-1]) == self.count
+        is_plain = np.array_equal(ids, np.arange(len(ids)))
 
         def fill(rows: slice) -> None:
             labels[rows] = owners[rows] if is_plain else ids.take(owners[rows])

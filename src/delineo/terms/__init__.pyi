@@ -1,3 +1,4 @@
+from . import learning as learning
 from .boundary import FULL_WEIGHT as FULL_WEIGHT
 from .boundary import crofton_weights as crofton_weights
 from .boundary import edge_weights as edge_weights

@@ -1,0 +1,100 @@
+"""An image with labels to learn from, and whether these are strokes or a full mask."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from delineo.core.errors import InputError
+from delineo.core.scene import Mask, Scene, sample
+
+_IMAGES, _PIXELS = 8, 1 << 22  # that are looked at, at most
+_RUN = 8  # pixels across an outline: two inside, and the rest outside
+_EDGE = 1.5  # times the change beyond an outline, which makes it an edge
+_MINOR = 0.05  # of all outlines: a label with less has no say
+_PLANE, _BRUSH = 0.7, 4  # marked pixels for each on the outline; a whole plane has 0.5
+_SPARSE, _APART = 0.15, 0.02
+
+
+class Annotated(NamedTuple):
+    scene: Scene
+    ids: NDArray[Any]  # in the scene's shape
+
+    def inside(self) -> NDArray[Any]:
+        """The ids of the valid pixels."""
+        return self.ids if self.scene.valid is None else self.ids[self.scene.valid]
+
+    def where(self, label: int) -> Mask:
+        return (
+            self.ids == label
+            if self.scene.valid is None
+            else (self.ids == label) & self.scene.valid
+        )
+
+    def part(self, most_pixels: int) -> Self | None:
+        """A box of about that size around some labelled pixel, if there is one."""
+        shape, marked = np.array(self.scene.shape), self.ids > 0
+        marked = marked if self.scene.valid is None else marked & self.scene.valid
+        if not marked.any():
+            return None
+        sides = shape.copy()
+        while sides.prod() > most_pixels:
+            sides[sides.argmax()] = sides.max() * 0.9
+        places = np.array(np.unravel_index(sample(marked, 0, 1000), shape)).T
+        centre = places[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()]
+        starts = np.clip(centre - sides // 2, 0, shape - sides)
+        box = tuple(map(slice, starts, starts + sides))
+        return type(self)(self.scene.within(box), self.ids[box])
+
+
+def are_strokes(annotated: Sequence[Annotated]) -> bool:
+    """A mask's outlines follow edges in the image. Strokes' do not, and strokes are thin."""
+    picked = (annotated[index].part(_PIXELS) for index in sample(None, len(annotated), _IMAGES))
+    parts = [each for each in picked if each is not None]
+    steps = [each for part in parts for each in _steps_at_outlines(part)]
+    ids, across, beyond = np.concatenate([np.zeros((3, 0)), *steps], axis=1)
+    labels, counts = np.unique(ids, return_counts=True)
+    is_on_edges = [
+        across[ids == label].sum() > _EDGE * beyond[ids == label].sum()
+        for label in labels[counts >= _MINOR * len(ids)]
+    ]
+    if parts and all(map(_is_thin, parts)) and not (is_on_edges and all(is_on_edges)):
+        return True
+    if is_on_edges and all(is_on_edges):
+        return False
+    raise InputError(
+        "labels could be full masks or strokes, so say what 0 means: "
+        "give zero as background for masks, or as unmarked for strokes"
+    )
+
+
+def _steps_at_outlines(part: Annotated) -> Iterator[NDArray[Any]]:
+    """Where a label meets 0: its id, and how much the image changes there and a little beyond."""
+    for axis, step in itertools.product(range(part.ids.ndim), (1, -1)):
+        ids = np.moveaxis(part.ids, axis, -1)[..., ::step]
+        if ids.shape[-1] >= _RUN:
+            runs = sliding_window_view(ids, _RUN, -1)
+            is_end = (runs[..., 1] > 0) & (runs[..., 2] == 0)
+            is_end[is_end] = ~runs[is_end][:, 2:].any(axis=1)
+            values = np.moveaxis(part.scene.values, axis + 1, -1)[..., ::step]
+            own = sliding_window_view(values, _RUN, -1)[:, is_end]
+            pairs = own[..., ::2] + own[..., 1::2]
+            changes = np.linalg.norm(pairs[..., ::2] - pairs[..., 1::2], axis=0)
+            yield np.vstack([runs[is_end][:, 1], changes.T])
+
+
+def _is_thin(part: Annotated) -> bool:
+    """In a volume, painted on planes. In an image, narrow, sparse and apart."""
+    ids, marked = part.ids, part.ids > 0
+    size = np.count_nonzero(marked)
+    outlines = [np.count_nonzero(np.diff(marked, axis=axis)) for axis in range(ids.ndim)]
+    if ids.ndim == 3:
+        return bool(size < _PLANE * sum(outlines))
+    contacts = sum(np.count_nonzero(np.diff(ids, axis=axis)) for axis in range(ids.ndim)) - sum(
+        outlines
+    )
+    is_narrow = size < max(_BRUSH, max(ids.shape) / 100) * sum(outlines)
+    return bool(is_narrow and size < _SPARSE * ids.size and contacts <= _APART * sum(outlines))

@@ -1,0 +1,10 @@
+from .examples import Examples as Examples
+from .features import PixelFeatures as PixelFeatures
+from .fitting import fitted as fitted
+from .intensities import Exposure as Exposure
+from .intensities import Levels as Levels
+from .intensities import Specimen as Specimen
+from .predictors import Forest as Forest
+from .predictors import Network as Network
+from .predictors import softmax as softmax
+from .scale_space import FeatureLayout as FeatureLayout
