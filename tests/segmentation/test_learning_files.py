@@ -41,7 +41,7 @@ def damaged(archive):
         yield Archive({key: facts[key] for key in facts.keys() - {name}}, arrays)
         for value in (-1, [[]], {"a": 1}, float("nan")):
             yield Archive(facts | {name: value}, arrays)
-    for change in ({"ndim": 3}, {"channels": 2}, {"channels": 10**12}, {"ids": [0, 7, 3]}):
+    for change in ({"ndim": 4}, {"channels": 2}, {"channels": 10**12}, {"ids": [0, 7, 3]}):
         yield Archive(facts | change, arrays)
     for name, array in arrays.items():
         yield Archive(facts, {key: arrays[key] for key in arrays.keys() - {name}})

@@ -88,12 +88,16 @@ class Scene:
         return float(np.sort(np.multiply(self.shape, self.spacing))[-2:].mean())
 
     @cached_property
+    def middles_and_spreads(self) -> list[tuple[Any, float]]:
+        """`middle_and_spread` of each channel."""
+        return parallel_map(lambda channel: middle_and_spread(channel, self.valid), self.channels)
+
+    @cached_property
     def values(self) -> Field:
         """Each channel with median 0 and a spread near 1 where `valid`, and 0 elsewhere."""
         values = np.empty(self.channels.shape, np.float32)
-        for channel, out in zip(self.channels, values, strict=True):
-            _, middle, spread = _statistics(channel, self.valid)
-            _rescale(channel, middle, spread, 0, self.valid, out)
+        for channel, own, out in zip(self.channels, self.middles_and_spreads, values, strict=True):
+            _rescale(channel, *own, 0, self.valid, out)
         return values
 
     def weights(self, name: str, given: ArrayLike) -> NDArray[Any]:

@@ -119,6 +119,8 @@ def _pixels(file: tifffile.TiffFile) -> tuple[NDArray[Any], str]:
 def _channels_are_slices(path: Path, file: tifffile.TiffFile, count: int) -> bool:
     """Whether this is a grey stack that tifffile, when not told its axes, marked as channels."""
     if file.is_ome:
+        if file.pages.first.software == "ilastik":  # which writes its classes through tifffile
+            return False
         unnamed = "tifffile" in (file.ome_metadata or "") and not re.search(
             r"<Channel [^>]*Name=", file.ome_metadata or ""
         )

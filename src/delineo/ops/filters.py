@@ -19,7 +19,7 @@ _JOB, _TILE = 1 << 18, 1 << 11  # pixels
 
 
 def correlated(values: Field, weights: Sequence[ArrayLike]) -> Field:
-    """With an odd number of `weights` for each axis. Those that are 0 cost no time."""
+    """With an odd number of `weights` for each axis."""
     return _filtered(values, weights, _SUM)
 
 
@@ -129,8 +129,6 @@ def _take_in(source: Field, weight: float, rule: int, is_first: bool, target: Fi
     if is_first:
         for place in range(len(target)):
             target[place] = weight * source[place]
-    elif weight == 0:
-        return
     elif rule == _SUM:
         for place in range(len(target)):
             target[place] += weight * source[place]

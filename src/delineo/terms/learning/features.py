@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from delineo.core.checks import require_memory
-from delineo.core.scene import Field, Mask, Scene, row_chunks
+from delineo.core.scene import Field, Mask, Scene
 from delineo.runtime import memory
 from delineo.runtime.lanes import WIDTH
 from delineo.runtime.reporting import report
 from delineo.runtime.threads import parallel_map, spans, thread_count
 from delineo.terms.learning.intensities import Levels, normalised
-from delineo.terms.learning.scale_space import SCALES, FeatureLayout, Filters, ScaleSpace
+from delineo.terms.learning.scale_space import SCALES, FeatureLayout, Filters, ScaleSpace, chunks_of
 
 Block = tuple[tuple[int, int], ...]  # the start and the stop along z, y and x
 
@@ -51,12 +51,12 @@ class PixelFeatures:
         self.layout = FeatureLayout(ndim, len(values))
         count = self.layout.levels
         self._blocks = _blocks(self._shape, _BLOCK // count)
-        padding = 2 * self._filters.steps[-1]
+        padding = 2 * self._filters.steps[-1] + np.array([0, 0, WIDTH])
         pixels = [math.prod(np.diff(self._around(b))[:, 0] + padding) for b in self._blocks]
-        working = len(values) + len(SCALES[ndim]) + 4
+        working = len(values) + len(SCALES[ndim]) + 6
         require_memory("measuring features", 4 * max(pixels) * (count + working))
         self._keep = keep and 4 * count * sum(pixels) < _KEPT * memory.available_bytes()
-        self._spaces: dict[Block, ScaleSpace] = {}
+        self._spaces: dict[Block, ScaleSpace, chunks_of] = {}
 
     @classmethod
     def of(cls, scene: Scene, levels: Levels, sizes: Sequence[float], keep: bool = False) -> Self:
@@ -151,13 +151,11 @@ def _log_odds(chances: Field) -> Field:
 def _in_chunks(function: Callable[[Field], Field], values: Field) -> Field:
     """Of (channel, z, y, x) values."""
     out = np.empty(values.shape, np.float32)
-    axis = 1 if values.shape[1] > 1 else 2
 
-    def fill(rows: slice) -> None:
-        part = (slice(None),) * axis + (rows,)
-        out[part] = function(values[part])
+    def fill(part: tuple[slice, ...]) -> None:
+        out[:, *part] = function(values[:, *part])
 
-    parallel_map(fill, row_chunks(values.shape[axis:]))
+    parallel_map(fill, chunks_of(values.shape[1:]))
     return out
 
 

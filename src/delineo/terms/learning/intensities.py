@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.core.scene import Field, Scene, middle_and_spread, sample
+from delineo.core.scene import Field, Scene, sample
 from delineo.terms.learning.stored import Arrays, checked_array
 
 Floats = NDArray[np.float64]
@@ -37,8 +37,7 @@ class Levels:
     @classmethod
     def of(cls, scene: Scene) -> Self:
         """Those of `Scene.values`."""
-        pairs = [middle_and_spread(channel, scene.valid) for channel in scene.channels]
-        return cls(*np.array([(*each, 0) for each in pairs], np.float64).T)
+        return cls(*np.array([(*each, 0) for each in scene.middles_and_spreads], np.float64).T)
 
     @classmethod
     def usual(cls, several: Sequence["Levels"]) -> Self:

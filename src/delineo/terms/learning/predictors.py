@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from delineo.core.scene import Field
-from delineo.runtime.jit import at, kernel
+from delineo.runtime.jit import at, kernel, pointwise
 from delineo.runtime.lanes import WIDTH, ZERO, at_least, lanes_from
 from delineo.terms.learning.stored import Arrays, checked_array
 
-_GROUP = 8  # units of a layer that are summed at once, in registers
+_GROUP = 8  # units of a layer, or pixels in a tree, that are worked on at once in registers
 _LARGEST = 1e6  # of a weight: no sum can then overflow
 _MOST_LAYERS = 3
 _NO_VOTE = np.float32(1e-6)
@@ -117,34 +117,40 @@ class Forest:
         """As `Network.scores`."""
         trees, leaves, classes = self.votes.shape
         sums = np.zeros((len(features), WIDTH, classes), np.float32)
-        depth, nodes = leaves.bit_length() - 1, np.empty(WIDTH, np.uint64)
-        _vote(features, self.features, self.thresholds, self.votes, depth, nodes, sums)
+        depth = leaves.bit_length() - 1
+        runs = features.reshape(len(features), -1)
+        _vote(runs, self.features, self.thresholds, self.votes, depth, sums)
         return np.log(np.ascontiguousarray(np.moveaxis(sums, 2, 0)) / np.float32(trees) + _NO_VOTE)
 
 
 @kernel
 def _vote(
-    features: Field,
+    runs: Field,
     asked: NDArray[np.uint32],
     thresholds: Field,
     votes: Field,
     depth: int,
-    nodes: NDArray[np.uint64],
     sums: Field,
 ) -> None:
-    for tree in range(len(votes)):
-        own, limits, leaves = asked[tree], thresholds[tree], votes[tree]
-        for run in range(len(features)):
-            values = features[run]
-            for lane in range(WIDTH):
-                nodes[lane] = 1
-            for _ in range(depth):
-                for lane in range(WIDTH):
-                    node = nodes[lane]
-                    nodes[lane] = node + node + at(values[own[node], lane] > limits[node])
-            for label in range(votes.shape[2]):
-                for lane in range(WIDTH):
-                    sums[run, lane, label] += leaves[nodes[lane] - at(len(leaves)), label]
+    for run in range(len(runs)):
+        for tree in range(len(votes)):
+            own, limits, leaves = asked[tree], thresholds[tree], votes[tree]
+            for lane in range(0, WIDTH, _GROUP):
+                values = runs[run, lane:]
+                a = b = c = d = e = f = g = h = at(1)
+                for _ in range(depth):
+                    a, b = _child(own, limits, values, a, 0), _child(own, limits, values, b, 1)
+                    c, d = _child(own, limits, values, c, 2), _child(own, limits, values, d, 3)
+                    e, f = _child(own, limits, values, e, 4), _child(own, limits, values, f, 5)
+                    g, h = _child(own, limits, values, g, 6), _child(own, limits, values, h, 7)
+                for pixel, node in enumerate((a, b, c, d, e, f, g, h)):
+                    for label in range(votes.shape[2]):
+                        sums[run, at(lane + pixel), label] += leaves[node - at(len(leaves)), label]
+
+
+@pointwise
+def _child(asked: NDArray[np.uint32], limits: Field, values: Field, node: Any, lane: int) -> Any:
+    return node + node + at(values[at(asked[node]) * at(WIDTH) + at(lane)] > limits[node])
 
 
 def softmax(scores: Field) -> Field:

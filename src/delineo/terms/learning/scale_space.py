@@ -5,19 +5,22 @@ at the finest scale. Each blurred level gives its value, the length of its gradi
 eigenvalues of its Hessian. Only the levels are stored: features are made when they are read.
 """
 
+import itertools
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from delineo.core.scene import Field, Mask
+from delineo.core.scene import Field, Mask, row_chunks
 from delineo.ops.eigenvalues import eigenvalues_2d, eigenvalues_3d
-from delineo.ops.filters import bell, correlated
+from delineo.ops.filters import bell
+from delineo.ops.planes import Frame, Taps
 from delineo.runtime.jit import kernel, pointwise
 from delineo.runtime.lanes import HALF, WIDTH, Value, lanes_from, root
 from delineo.runtime.reporting import report
+from delineo.runtime.threads import parallel_map
 
 #: By dimension: the deviations of the Gaussians, in pixels along the finest axis.
 SCALES = {2: (0.5, 1.0, 2.0, 4.0, 8.0, 16.0), 3: (0.5, 1.0, 2.0, 4.0, 8.0)}
@@ -82,18 +85,15 @@ class Filters:
         self.blurs = [list(map(_blur, *pair)) for pair in zip(earlier, deviations, strict=True)]
         self.steps = np.maximum(np.rint(_STEP * deviations), deviations > 0).astype(np.intp)
         self.factors = (deviations / np.maximum(self.steps, 1)).astype(np.float32)
-        radii = np.sum([[len(each) // 2 for each in blur] for blur in self.blurs], axis=0)
+        radii = np.sum([[each.radius for each in blur] for blur in self.blurs], axis=0)
         #: Along each axis, no pixel farther away has any effect.
         self.reach = radii + self.steps[0] + self.steps[-1]
 
 
-def _blur(before: float, after: float) -> NDArray[np.float64]:
+def _blur(before: float, after: float) -> Taps:
     """What is already smooth needs only every so many weights."""
     stride = max(int(before), 1)
-    weights = bell(math.sqrt(after**2 - before**2) / stride)
-    spaced = np.zeros((len(weights) - 1) * stride + 1)
-    spaced[::stride] = weights
-    return spaced
+    return Taps(bell(math.sqrt(after**2 - before**2) / stride).astype(np.float32), stride)
 
 
 class ScaleSpace:
@@ -101,73 +101,71 @@ class ScaleSpace:
 
     def __init__(self, values: Field, valid: Mask | None, filters: Filters) -> None:
         self._layout, count = FeatureLayout(filters.ndim, len(values)), len(filters.blurs)
-        self._margins = filters.steps[-1]
-        self._shape = tuple(values.shape[1:] + 2 * self._margins)
+        self._frame = frame = Frame(values.shape[1:], filters.steps[-1])
         scales = self._layout.scales
-        self._strides = np.array([self._shape[1] * self._shape[2], self._shape[2], 1])
         self._offsets, self._factors = (
-            filters.steps[scales] * self._strides,
+            filters.steps[scales] * frame.strides,
             filters.factors[scales],
         )
-        self._levels = np.zeros((len(scales), math.prod(self._shape) + WIDTH), np.float32)
+        self._levels = np.zeros((len(scales), frame.size), np.float32)
+        start, spare = np.zeros((2, frame.size), np.float32)
 
-        shares = [] if valid is None else list(_cascade(valid.astype(np.float32), filters, []))
-        for channel, own in enumerate(values):
-            for scale, level in enumerate(_cascade(own, filters, shares)):
-                self._store(channel * count + scale, level)
-        roughness = self._roughness(range(0, len(values) * count, count), filters)
+        def blur(image: NDArray[Any], levels: Sequence[Field], shares: Sequence[Field]) -> None:
+            """With the `shares` of the valid pixels, the means are over these alone."""
+            frame.inner(start)[...] = image
+            for source, taps, level in zip([start, *levels], filters.blurs, levels, strict=False):
+                report("Measuring features")
+                frame.correlate(source, taps, spare, level)
+            parallel_map(
+                lambda pair: np.divide(*pair, out=pair[0]), zip(levels, shares, strict=False)
+            )
+
+        shares = [] if valid is None else list(np.zeros((count, frame.size), np.float32))
         if valid is not None:
-            roughness *= valid
-        for scale, level in enumerate(_cascade(roughness, filters, shares)):
-            if scale >= _FIRST_ROUGH:
-                self._store(len(values) * count + scale - _FIRST_ROUGH, level)
+            blur(valid, shares, [])
+            parallel_map(lambda own: np.maximum(own, 1e-20, out=own), shares)
+        for channel, own in enumerate(values):
+            blur(own, list(self._levels[channel * count :][:count]), shares)
+        roughness = self._roughness(self._levels[: len(values) * count : count], filters)
+        unused = np.zeros((_FIRST_ROUGH, frame.size), np.float32)
+        levels = [*unused, *self._levels[len(values) * count :]]
+        blur(roughness if valid is None else roughness * valid, levels, shares)
 
     def features(self, places: Sequence[NDArray[np.intp]]) -> Field:
         """Of shape (run, feature, `WIDTH`), for runs along x that start at the (z, y, x) places.
 
         Beyond the end of a row they mean nothing.
         """
-        triples = zip(places, self._margins, self._strides, strict=True)
-        starts = np.ravel(sum((place + margin) * stride for place, margin, stride in triples))
-        out = np.empty((len(starts), self._layout.size, WIDTH), np.float32)
-        _describe(
-            self._levels, self._offsets, self._factors, self._layout.ndim, starts, out.ravel()
-        )
+        frame, layout = self._frame, self._layout
+        starts = np.ravel(frame.first + sum(map(np.multiply, places, frame.strides)))
+        out = np.empty((len(starts), layout.size, WIDTH), np.float32)
+        _describe(self._levels, self._offsets, self._factors, layout.ndim, starts, out.ravel())
         return out
 
-    def _inner(self, index: int, shift: Sequence[int] = (0, 0, 0)) -> Field:
-        starts = self._margins + shift
-        return self._padded(index)[*map(slice, starts, starts + self._shape - 2 * self._margins)]
+    def _roughness(self, finest: Field, filters: Filters) -> Field:
+        inner = self._frame.inner
+        squares = np.zeros_like(inner(finest[0]))
+        axes = [
+            each
+            for each in zip(np.diag(filters.steps[0]), filters.factors[0], strict=True)
+            if each[1]
+        ]
 
-    def _padded(self, index: int) -> Field:
-        return self._levels[index, :-WIDTH].reshape(self._shape)
+        def fill(part: tuple[slice, ...]) -> None:
+            for level, (shift, factor) in itertools.product(finest, axes):
+                slope = inner(level, shift)[part] - inner(level, -shift)[part]
+                slope *= factor
+                squares[part] += np.square(slope, out=slope)
+            np.sqrt(squares[part], out=squares[part])
 
-    def _store(self, index: int, level: Field) -> None:
-        self._inner(index)[...] = level
-        for axis, margin in enumerate(self._margins):
-            lines, size = np.moveaxis(self._padded(index), axis, 0), level.shape[axis]
-            sources = margin + np.pad(np.arange(size), margin, "symmetric")
-            for end in (slice(margin), slice(margin + size, None)):
-                lines[end] = lines[sources[end]]
-
-    def _roughness(self, finest: range, filters: Filters) -> Field:
-        squares = np.zeros_like(self._inner(0))
-        for index in finest:
-            report("Measuring features")
-            for shift, factor in zip(np.diag(filters.steps[0]), filters.factors[0], strict=True):
-                if factor:
-                    slope = self._inner(index, shift) - self._inner(index, -shift)
-                    slope *= factor
-                    squares += np.square(slope, out=slope)
-        return np.sqrt(squares, out=squares)
+        parallel_map(fill, chunks_of(squares.shape))
+        return squares
 
 
-def _cascade(values: Field, filters: Filters, shares: list[Field]) -> Iterator[Field]:
-    """Means at each scale. With `shares`, which are those of the valid pixels, over these alone."""
-    for scale, weights in enumerate(filters.blurs):
-        report("Measuring features")
-        values = correlated(values, weights)
-        yield np.divide(values, np.maximum(shares[scale], 1e-20)) if shares else values
+def chunks_of(shape: tuple[int, ...]) -> list[tuple[slice, ...]]:
+    """`row_chunks` of a volume that may be one voxel deep."""
+    axis = int(shape[0] == 1)
+    return [(slice(None),) * axis + (rows,) for rows in row_chunks(shape[axis:])]
 
 
 @kernel
