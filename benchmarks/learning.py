@@ -51,7 +51,7 @@ def _cases():
     eyes = _objects("retina", slice(0, 12, 3))
     yield "retina, 2D colour, masks", "background", eyes[:2], eyes[2:]
     nuclei = [(dl.Image(image.channels[0]), truth) for image, truth in _objects("nuclei_2d")]
-    yield "nuclei, 2D grey, masks", "background", nuclei[:10], nuclei[10:]
+    yield "nuclei, 2D grey, masks", "background", nuclei[:6], nuclei[10:]
     box = np.s_[80:176, 16:112, 60:188]
     brains = [
         (dl.Image(image.data[box], spacing=image.spacing), truth[box] + np.uint8(1))

@@ -35,7 +35,9 @@ def agreement(labels, truth):
 @pytest.fixture(scope="module", autouse=True)
 def _short_training():
     with pytest.MonkeyPatch.context() as patch:
-        quick = fitting._ON_MASKS._replace(steps=300, rate=0.01, tree_pixels=1000)
+        quick = fitting._ON_MASKS._replace(
+            steps=300, batch=256, penalty=0.1, rate=0.01, tree_pixels=1000
+        )
         patch.setattr(fitting, "_ON_MASKS", quick)
         yield
 

@@ -25,11 +25,11 @@ Pixels = NDArray[np.intp]
 Measure = Callable[[Scene, "learning.Levels", list[float]], "learning.PixelFeatures"]
 
 _MOST_CLASSES, _MOST_IN_CONTEXT = 64, 8
-_MASK_PIXELS = 200_000  # in all
+_MASK_PIXELS = 450_000  # in all
 _STROKE_PIXELS = 2000  # of each label, in each image
 _MOST_VALUES = 4 * 10**7  # features of all the pixels that are trained on
-_COMMONNESS = 0.8  # how far it counts: in full, rare labels would come out too thin
-_STRENGTH = 2.0  # of the prior, if no full masks tell
+_COMMONNESS = 0.55  # how far it counts: in full, rare labels would come out too thin
+_STRENGTHS = {2: 2.0, 3: 1.0}  # of the prior, by dimension, if no full masks tell
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,8 @@ class Lesson:
             rows = read(learning.PixelFeatures.at)
             examples = learning.Examples(rows, classes, shares, layout, not exposure.is_shared)
             predictor = learning.fitted(kind, examples)
-            model = Classifier(kind, self.ids, grid, exposure, predictor, biases, None, _STRENGTH)
+            strength = _STRENGTHS[grid.ndim]
+            model = Classifier(kind, self.ids, grid, exposure, predictor, biases, None, strength)
             if self.is_sparse or kind != "network" or len(self.ids) > _MOST_IN_CONTEXT:
                 return model
             rows = read(lambda own, pixels: own.context(model.predict(own)).at(pixels))

@@ -21,6 +21,7 @@ Solver = Literal["graph-cut", "continuous-max-flow", "random-walker", "power-wat
 
 _STRENGTHS = (0.02, 0.06, 0.2, 0.5, 1.0, 2.0, 4.0)
 _TRIAL_PIXELS, _TIE = 1 << 18, 5e-4
+_BLUR = 1.0  # for the solvers that would take noise for edges, and leave specks
 _WALKER_TRUST = 0.05  # at strength 1
 
 
@@ -35,9 +36,11 @@ def smoothed(
         "channel_axis": 0,
     }
     if solver == "random-walker":
-        return random_walker(scene.channels, owners, trust=_WALKER_TRUST / strength, **options)
+        return random_walker(
+            scene.channels, owners, trust=_WALKER_TRUST / strength, blur=_BLUR, **options
+        )
     if solver == "power-watershed":
-        return power_watershed(scene.channels, owners, trust=1 / strength, **options)
+        return power_watershed(scene.channels, owners, trust=1 / strength, blur=_BLUR, **options)
     cut = graph_cut if solver == "graph-cut" else continuous_max_flow
     return cut(scene.channels, owners, smoothness=strength, **options)
 

@@ -56,7 +56,7 @@ class PixelFeatures:
         working = len(values) + len(SCALES[ndim]) + 6
         require_memory("measuring features", 4 * max(pixels) * (count + working))
         self._keep = keep and 4 * count * sum(pixels) < _KEPT * memory.available_bytes()
-        self._spaces: dict[Block, ScaleSpace, chunks_of] = {}
+        self._spaces: dict[Block, ScaleSpace] = {}
 
     @classmethod
     def of(cls, scene: Scene, levels: Levels, sizes: Sequence[float], keep: bool = False) -> Self:

@@ -19,7 +19,7 @@ from delineo.terms.learning.examples import Examples
 from delineo.terms.learning.predictors import Forest, Network
 
 _STEPS_A_REPORT = 50
-_HIDDEN, _PENALTY, _TREES = 32, 0.1, 24
+_HIDDEN, _TREES = 32, 24
 _LEAST_DEVIATION = 0.05  # of a feature: one that hardly varies is not to be blown up
 _TO_WHITEN = 4096  # pixels
 
@@ -28,6 +28,7 @@ class _Effort(NamedTuple):
     steps: int
     batch: int
     rate: float
+    penalty: float
     least_variance: float  # that whitening raises to 1
     logistic_pixels: int
     tree_pixels: int
@@ -35,8 +36,8 @@ class _Effort(NamedTuple):
 
 
 # Strokes are few, and someone waits for each.
-_ON_STROKES = _Effort(400, 128, 1e-2, 1.0, 4000, 2000, 10)
-_ON_MASKS = _Effort(4000, 256, 3e-3, 0.1, 50_000, 20_000, 12)
+_ON_STROKES = _Effort(400, 128, 1e-2, 0.1, 1.0, 4000, 2000, 10)
+_ON_MASKS = _Effort(4000, 512, 5e-3, 0.2, 0.1, 50_000, 20_000, 12)
 
 
 def fitted(kind: str, examples: Examples) -> Network | Forest:
@@ -72,7 +73,7 @@ def _network(examples: Examples, effort: _Effort, rng: np.random.Generator) -> N
     whitened = _Whitening(examples.draw(_TO_WHITEN, rng)[0], effort.least_variance)
     model = MLPClassifier(
         _HIDDEN,
-        alpha=_PENALTY,
+        alpha=effort.penalty,
         batch_size=effort.batch,
         learning_rate_init=effort.rate,
         random_state=np.random.RandomState(0),
