@@ -135,6 +135,7 @@ class PixelFeatures:
             if not self._keep:
                 self._spaces.clear()
             window = tuple(itertools.starmap(slice, self._around(block)))
+            report("Measuring features")
             values = _in_chunks(self._prepared, self._values[:, *window])
             valid = None if self._valid is None else self._valid[window]
             if valid is not None:

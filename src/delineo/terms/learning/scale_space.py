@@ -112,6 +112,7 @@ class ScaleSpace:
 
         def blur(image: NDArray[Any], levels: Sequence[Field], shares: Sequence[Field]) -> None:
             """With the `shares` of the valid pixels, the means are over these alone."""
+            report("Measuring features")
             frame.inner(start)[...] = image
             for source, taps, level in zip([start, *levels], filters.blurs, levels, strict=False):
                 report("Measuring features")
@@ -126,6 +127,7 @@ class ScaleSpace:
             parallel_map(lambda own: np.maximum(own, 1e-20, out=own), shares)
         for channel, own in enumerate(values):
             blur(own, list(self._levels[channel * count :][:count]), shares)
+        report("Measuring features")
         roughness = self._roughness(self._levels[: len(values) * count : count], filters)
         unused = np.zeros((_FIRST_ROUGH, frame.size), np.float32)
         levels = [*unused, *self._levels[len(values) * count :]]
