@@ -141,7 +141,8 @@ class Task:
     def labels(self, owners: NDArray[Any], rows: slice | int) -> NDArray[Any]:
         """From the owners in those rows of the scene."""
         ids = self.seeds.ids
-        found = owners if int(ids[-1]) == self.count else np.insert(ids, 0, 0).take(owners)
+        is_plain = (ids[0], ids[-1]) == (1, self.count)
+        found = owners if is_plain else np.insert(ids, 0, 0).take(owners)
         return found if self.inside is None else found * self.inside[rows]
 
     def result(self, owners: NDArray[Any], **facts: Any) -> Segmentation:
