@@ -231,3 +231,17 @@ def test_the_viewer_says_what_it_lacks(run, monkeypatch):
     assert "no display" in run("view")[2]
     monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
     assert "pip install 'delineo[viewer]'" in run("view")[2]
+
+
+def test_a_session_learns_as_a_fresh_run_does_and_its_project_holds_a_model():
+    image, seeds, truth = noisy_ball()
+    session = dl.Session(image, method="learned", classifier="logistic")
+    session.update(seeds)
+    session.add((0, slice(9)), 2)
+    fresh = dl.segment(image, session.seeds, classifier="logistic")
+    np.testing.assert_array_equal(session.result.probabilities, fresh.probabilities)
+    dl.learn(image, truth, classifier="logistic").save("ball.model")
+    session = dl.Session(image, model="ball.model")
+    session.save("a.delineo")
+    Path("ball.model").unlink()
+    np.testing.assert_array_equal(dl.Session.open("a.delineo").result, session.result)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import cyclopts
 
 import delineo
-from delineo.cli import compare, convert, denoise, describe, learn, minimize, objects, segment
+from delineo.cli import compare, convert, denoise, describe, learn, minimize, objects, segment, view
 from delineo.cli.batch import BatchFailure
 from delineo.cli.terminal import tell, warnings_as_lines
 from delineo.core.errors import InputError
@@ -24,9 +24,9 @@ app = cyclopts.App(
     result_action="return_value",
 )
 _COMMANDS: tuple[Callable[..., None], ...] = (
-    segment.segment, objects.split, objects.measure, objects.mesh, objects.score, compare.compare,
-    learn.learn, denoise.denoise, minimize.minimize, convert.convert, describe.info,
-    describe.methods, segment.demo,
+    segment.segment, view.view, learn.learn, objects.split, objects.measure, objects.mesh,
+    objects.score, compare.compare, denoise.denoise, minimize.minimize, convert.convert,
+    describe.info, describe.methods, segment.demo,
 )  # fmt: skip
 for place, command in enumerate(_COMMANDS):
     app.command(command, sort_key=place)

@@ -18,7 +18,7 @@ from delineo.cli.receipts import Receipts
 from delineo.cli.terminal import print_json, printable, tell, warnings_as_lines
 from delineo.core.docstrings import documented_parameters
 from delineo.core.errors import InputError
-from delineo.io.suffixes import image_suffix
+from delineo.io.suffixes import image_suffix, stem_of
 from delineo.io.tables import join_files
 
 Command = Callable[..., Any]
@@ -57,6 +57,8 @@ def in_batches(suffix: str | None, second: str | None = None) -> Callable[[Comma
         @functools.wraps(command)
         def run(*inputs: Path, **options: Any) -> None:
             ending = options.pop("suffix", None)
+            if not inputs and "project" in options:  # it knows its image
+                inputs = (options.pop("project"),)
             if not inputs:
                 raise InputError(f"{main.name} is missing: name a file")
             if _is_batch(inputs, options.get("output")):
@@ -176,11 +178,6 @@ class _Batch:
                     join_files(self._folder / _ALL, tables)
         except InputError as error:
             tell("warning", f"the tables are not joined: {error}")
-
-
-def stem_of(path: Path) -> str:
-    ending = "" if path.is_dir() else image_suffix(path) or ""
-    return path.name[: len(path.name) - len(ending)]
 
 
 def _by_name(inputs: list[Path]) -> dict[str, Path]:

@@ -6,14 +6,13 @@ from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any
 
-from delineo.cli.batch import stem_of
 from delineo.cli.options import Names, Output, parsed_names, with_options_of
-from delineo.cli.outputs import check_outputs
 from delineo.cli.reading import Reader, with_reading_options
 from delineo.cli.terminal import print_json, print_table, printable, working
 from delineo.core.errors import InputError
 from delineo.core.image import as_image
-from delineo.io.suffixes import MODEL_SUFFIXES, readable_format, require_suffix
+from delineo.io.outputs import check_outputs
+from delineo.io.suffixes import MODEL_SUFFIXES, readable_format, require_suffix, stem_of
 from delineo.runtime.reporting import report
 from delineo.segmentation import training
 from delineo.segmentation.classifier import Classifier

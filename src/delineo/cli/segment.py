@@ -17,8 +17,8 @@ from delineo.core.errors import InputError
 from delineo.core.image import Image, as_image
 from delineo.io.formats import write
 from delineo.io.outputs import check_outputs
+from delineo.io.suffixes import is_project
 from delineo.runtime import reporting
-from delineo.segmentation.project_file import is_project
 from delineo.segmentation.textures import Kind
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from delineo.cli.reading import Reader
 from delineo.core.errors import InputError
 from delineo.core.image import as_image
-from delineo.segmentation.project_file import Source, is_project
+from delineo.io.suffixes import is_project
+from delineo.segmentation.project_file import Source
 from delineo.segmentation.session import Session
 
 

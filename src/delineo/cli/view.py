@@ -12,8 +12,7 @@ from delineo.cli.sessions import session_for
 from delineo.cli.terminal import working
 from delineo.core.checks import require_extra
 from delineo.core.errors import InputError
-from delineo.io.suffixes import require_suffix
-from delineo.segmentation.project_file import SUFFIX
+from delineo.io.suffixes import PROJECT_SUFFIX, require_suffix
 
 
 def has_display() -> bool:
@@ -53,7 +52,7 @@ def view(
     if not has_display():
         raise InputError("there is no display: use a desktop or ssh -X, or delineo segment")
     if project is not None:
-        require_suffix(project, (SUFFIX,))
+        require_suffix(project, (PROJECT_SUFFIX,))
         project = project.expanduser().resolve()
     if image is None:
         image, project = project, None

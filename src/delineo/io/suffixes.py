@@ -29,7 +29,7 @@ _READERS = {
 WRITTEN_SUFFIXES, READ_SUFFIXES = tuple(_WRITERS), tuple(_READERS)
 SLICE_FORMATS = {"tiff", "png", "jpeg"}
 TABLE_SUFFIXES, MESH_SUFFIXES = (".csv", ".json"), (".stl", ".ply", ".glb", ".gltf")
-MODEL_SUFFIXES = (".model",)
+MODEL_SUFFIXES, PROJECT_SUFFIX = (".model",), ".delineo"
 
 
 def image_suffix(path: PathLike) -> str | None:
@@ -41,9 +41,14 @@ def image_suffix(path: PathLike) -> str | None:
     return max(filter(Path(path).name.lower().endswith, _READERS), key=len, default=None)
 
 
+def is_project(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == PROJECT_SUFFIX
+
+
 def stem_of(path: Path) -> str:
-    """The name without an image's ending."""
-    ending = "" if path.is_dir() else image_suffix(path) or ""
+    """The name without the ending of an image or a project."""
+    ending = image_suffix(path) or PROJECT_SUFFIX * is_project(path)
+    ending = "" if path.is_dir() else ending
     return path.name[: len(path.name) - len(ending)]
 
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from delineo.core.checks import one_of
 from delineo.core.errors import InputError
-from delineo.core.image import Image, as_image, is_series
+from delineo.core.image import is_series, legend_of
 from delineo.core.legend import Colour
 from delineo.core.options import checked_options
 from delineo.core.results import Segmentation
@@ -63,6 +63,8 @@ SEEDED = _named(
 _DIRECT = _named(phases, convex_chan_vese, threshold, k_means, split_merge, components, edges)
 #: The command line takes its methods and options from these functions' signatures and docstrings.
 METHODS = SEEDED | _named(live_wire, propagate) | _DIRECT
+#: Those that have no use for strokes.
+UNSEEDED = {*_DIRECT, "live-wire"}
 
 # Given one of these options, which it lacks, "auto" stands for the method that has it.
 _PICKED_BY = {
@@ -135,10 +137,8 @@ def segment(
         result = frame_by_frame(run, image, seeds, options)
     else:
         result = run(image, seeds, options)
-    if isinstance(seeds, Image | Segmentation):
-        legend = as_image(seeds).metadata
-        names |= legend.get("names", {})
-        colours |= legend.get("colours", {})
+    legend = legend_of(seeds)
+    names, colours = names | legend["names"], colours | legend["colours"]
     return replace(result, names=names, colours=colours) if names or colours else result
 
 

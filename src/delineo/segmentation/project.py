@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from delineo.core.errors import InputError
 from delineo.core.legend import Colour
 from delineo.core.options import checked_options
+from delineo.segmentation.classifier import as_classifier
 from delineo.segmentation.methods import METHODS, resolve
 from delineo.segmentation.splitting import split
 
@@ -46,6 +47,8 @@ def settings(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """With the name of the method that `auto` stands for, and without the options that are None."""
     general = {name: options[name] for name in _OF_ANY_METHOD if options.get(name) is not None}
     function, own = resolve(method, {k: v for k, v in options.items() if k not in _OF_ANY_METHOD})
+    if "model" in own:  # so that the project holds it, whatever becomes of its file
+        own["model"] = as_classifier(own["model"])
     name = next(name for name, each in METHODS.items() if each is function)
     return {"method": name, "options": own | general}
 

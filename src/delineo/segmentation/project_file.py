@@ -20,11 +20,10 @@ from delineo.core.results import Segmentation
 from delineo.io.archive import Archive, opened_archive, write_archive
 from delineo.io.files import PathLike
 from delineo.io.formats import read
-from delineo.io.suffixes import require_suffix
+from delineo.io.suffixes import PROJECT_SUFFIX, require_suffix
+from delineo.segmentation.classifier import Classifier
 from delineo.segmentation.methods import METHODS
 from delineo.segmentation.project import Project, settings, split_options
-
-SUFFIX = ".delineo"
 
 _KIND, _VERSION = "project", 1
 _PLACE = ("steps", "origin", "unit", "placed", "interval")
@@ -51,10 +50,6 @@ class Source(NamedTuple):
         return None
 
 
-def is_project(path: PathLike) -> bool:
-    return Path(path).suffix.lower() == SUFFIX
-
-
 def digest(image: Image) -> str:
     """Tells apart the images that a user might mix up."""
     from isal.isal_zlib import crc32
@@ -70,7 +65,7 @@ def write_project(
     path: PathLike, project: Project, image: Image, source: Source | None, copy: bool = True
 ) -> None:
     """With no `source`, it holds a `copy` of the image, or else needs to be given the image."""
-    require_suffix(path, (SUFFIX,))
+    require_suffix(path, (PROJECT_SUFFIX,))
     arrays: Arrays = {"seeds": project.seeds}
     if project.corrections is not None:
         arrays["corrections"] = project.corrections
@@ -198,6 +193,10 @@ def _packed(value: Any, name: str, arrays: Arrays) -> Any:
             "geometry": _place(image.geometry),
             "metadata": _packed_all(metadata, name, arrays),
         }
+    if isinstance(value, Classifier):
+        facts, own = value.to_archive()
+        arrays |= {f"{name}/{key}": each for key, each in own.items()}
+        return {"model": name, "facts": facts, "arrays": list(own)}
     if isinstance(value, list | tuple):
         return [_packed(each, f"{name}/{index}", arrays) for index, each in enumerate(value)]
     if (array := np.asarray(value)).ndim:
@@ -215,6 +214,9 @@ def _unpacked(value: Any, arrays: Mapping[str, NDArray[Any]]) -> Any:
         return [_unpacked(each, arrays) for each in value]
     if not isinstance(value, dict):
         return value
+    if "model" in value:
+        own = {key: arrays[f"{value['model']}/{key}"] for key in value["arrays"]}
+        return Classifier.from_archive(Archive(value["facts"], own))
     if "array" in value:
         return arrays[value["array"]]
     return Image(

@@ -14,13 +14,14 @@ from delineo.core.results import Segmentation
 from delineo.core.scene import looked_up
 from delineo.runtime.reporting import report
 from delineo.segmentation.automatic import Model, auto
-from delineo.segmentation.methods import _DIRECT, segment
+from delineo.segmentation.learned import Learner
+from delineo.segmentation.methods import UNSEEDED, segment
 from delineo.segmentation.project import CLEARED, GENERAL, Project
 from delineo.segmentation.splitting import Splitter
 
 T = TypeVar("T")
 
-_KEEPERS: dict[str, Any] = {"auto": Model}
+_KEEPERS: dict[str, Any] = {"auto": Model, "learned": Learner}
 
 
 class Outcome(NamedTuple):
@@ -96,7 +97,7 @@ class Replayer:
     def _segmented(self, project: Project) -> Segmentation:
         options = {name: value for name, value in project.options.items() if name != "unit"}
         seeds = project.seeds if project.seeds.any() else None
-        if seeds is not None and not takes_seeds(project.method):
+        if seeds is not None and project.method in UNSEEDED:
             warn(f"{project.method} has no use for strokes: they are kept for other methods")
             seeds = None
         if not self._can_keep(project):
@@ -114,10 +115,6 @@ class Replayer:
             map(project.options.get, ("mask", "spacing")),
         )
         return self._keeper.get(lambda: kind(self._image, mask, spacing, None), kind, mask, spacing)
-
-
-def takes_seeds(method: str) -> bool:
-    return method not in _DIRECT and method != "live-wire"
 
 
 def _is_same(first: Any, second: Any) -> bool:

@@ -37,7 +37,7 @@ def frame_by_frame(
         raise InputError(f"{name} is for one frame, and image is a time series: pick a frame")
     strokes: list[Any] = [None] * len(frames)
     if seeds is not None:
-        painted = [labels_on(series, "seeds", each) for each in _by_frame("seeds", seeds, series)]
+        painted = seeds_by_frame(seeds, series)
         strokes[: len(painted)] = [each if each.any() else None for each in painted]
     first = next((index for index, each in enumerate(strokes) if each is not None), 0)
     maps = {name: _by_frame(name, options[name], series) for name in options.keys() & _BY_FRAME}
@@ -55,6 +55,11 @@ def frame_by_frame(
                 found = _next(run, pair, results[before], strokes[index], own, is_outlined)
         results[index] = replace(found, probabilities=None)
     return _stacked([results[index] for index in range(len(frames))], first)
+
+
+def seeds_by_frame(seeds: ArrayLike, series: Image) -> list[NDArray[Any]]:
+    """For each frame, or just the first."""
+    return [labels_on(series, "seeds", each) for each in _by_frame("seeds", seeds, series)]
 
 
 def _by_frame(name: str, values: ArrayLike, series: Image) -> list[Any]:

@@ -22,7 +22,7 @@ from delineo.segmentation.methods import METHODS, resolve
 from delineo.segmentation.project import CLEARED, Project, settings, split_options
 from delineo.segmentation.project_file import ProjectFile, Source, write_project
 from delineo.segmentation.replay import Replayer
-from delineo.segmentation.series import _by_frame
+from delineo.segmentation.series import seeds_by_frame
 
 _LASTING = ("mask", "spacing", "smoothness")  # they mean the same to every method that has them
 
@@ -200,8 +200,7 @@ class Session:
     def _on_grid(self, seeds: ArrayLike) -> NDArray[Any]:
         if self.image.time_axis is None:
             return labels_on(self.image, "seeds", seeds)
-        frames = _by_frame("seeds", seeds, self.image)
-        ids = np.array([labels_on(self.image, "seeds", each) for each in frames])
+        ids = np.array(seeds_by_frame(seeds, self.image))
         return np.pad(ids, [(0, len(self.image.data) - len(ids))] + [(0, 0)] * (ids.ndim - 1))
 
     def _marks(self, where: Any, label: int) -> _Marks:

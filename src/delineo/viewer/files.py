@@ -11,8 +11,8 @@ from delineo import samples
 from delineo.core.image import Image
 from delineo.core.labels import LAYERS
 from delineo.io.formats import write
-from delineo.io.suffixes import image_suffix, stem_of, writable_format
-from delineo.segmentation.project_file import ProjectFile, Source, is_project
+from delineo.io.suffixes import image_suffix, is_project, stem_of, writable_format
+from delineo.segmentation.project_file import ProjectFile, Source
 from delineo.viewer.colours import label_colormap, label_features, legend_in
 from delineo.viewer.placement import KEY, Placement, Scan, layer_image
 
@@ -33,16 +33,12 @@ def read_layers(path: str) -> list[Layer]:
     file = Path(path).expanduser().resolve()
     if is_project(file):
         saved = ProjectFile.read(file)
-        return image_layers(Scan(saved.image(), saved.source, file), name_for(file))
+        return image_layers(Scan(saved.image(), saved.source, file), stem_of(file))
     image = (source := Source(file, {})).read()
     is_legended = any(key in image.metadata for key in ("names", "colours", LAYERS))
     if is_legended or ".seg." in (image_suffix(file) or ""):
-        return label_layers(Source(file, {"labels": True}).read(), name_for(file))
-    return image_layers(Scan(image, source), name_for(file))
-
-
-def name_for(path: Path) -> str:
-    return path.stem if is_project(path) else stem_of(path)
+        return label_layers(Source(file, {"labels": True}).read(), stem_of(file))
+    return image_layers(Scan(image, source), stem_of(file))
 
 
 def image_layers(scan: Scan, name: str) -> list[Layer]:

@@ -32,7 +32,7 @@ contributions:
          "*.ome.tif", "*.ome.tiff", "*.mrc", "*.map", "*.rec", "*.mrc.gz", "*.map.gz",
          "*.rec.gz", "*.h5", "*.hdf5", "*.png", "*.jpg", "*.jpeg", "*.npy", "*.dcm", "*.nhdr",
          "*.seg.nhdr", "*.seq.nrrd", "*.btf", "*.ome.btf", "*.mrcs", "*.ccp4", "*.st", "*.ali",
-         "*.hdf", "*.he5", "*.nxs", "*.nx", "*.delineo"]
+         "*.hdf", "*.he5", "*.nxs", "*.nx", "*.npz", "*.delineo"]
   writers:
     - command: delineo.write_labels
       display_name: labels

@@ -20,11 +20,18 @@ from qtpy.QtWidgets import (
 )
 
 from delineo.core.errors import InputError, warnings_as_notes
-from delineo.io.suffixes import MESH_SUFFIXES, TABLE_SUFFIXES, WRITTEN_SUFFIXES
-from delineo.segmentation.project_file import SUFFIX, ProjectFile, digest, is_project
+from delineo.io.suffixes import (
+    MESH_SUFFIXES,
+    PROJECT_SUFFIX,
+    TABLE_SUFFIXES,
+    WRITTEN_SUFFIXES,
+    is_project,
+    stem_of,
+)
+from delineo.segmentation.project_file import ProjectFile, digest
 from delineo.segmentation.session import Session
 from delineo.viewer.controls import Controls
-from delineo.viewer.files import SAMPLE_STROKES, image_layers, name_for, read_layers
+from delineo.viewer.files import SAMPLE_STROKES, image_layers, read_layers
 from delineo.viewer.placement import KEY, Scan, scan_of
 from delineo.viewer.widgets import button, later, row
 from delineo.viewer.worker import is_python_alive, message_of
@@ -286,7 +293,9 @@ class Panel(QWidget):
             self.open(Path(path))
 
     def _ask_save(self) -> None:
-        self._ask("Save the project", {"Projects": (SUFFIX,)}, SUFFIX, Workspace.save)
+        self._ask(
+            "Save the project", {"Projects": (PROJECT_SUFFIX,)}, PROJECT_SUFFIX, Workspace.save
+        )
 
     def _ask_export(self) -> None:
         self._ask("Export", _EXPORTS, ".seg.nrrd", Workspace.export)
@@ -302,7 +311,7 @@ class Panel(QWidget):
             source = self.workspace.session.source
             near = self.workspace.autosave.path or (source.path if source else Path("image"))
             filters = ";;".join(f"{k} (*{' *'.join(endings)})" for k, endings in kinds.items())
-            start = near.with_name(name_for(near) + suffix)
+            start = near.with_name(stem_of(near) + suffix)
             if not (path := QFileDialog.getSaveFileName(self, title, str(start), filters)[0]):
                 return
             if not Path(path).suffix and Path(path := path + suffix).exists():

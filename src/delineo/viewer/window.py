@@ -4,9 +4,8 @@ from pathlib import Path
 
 import napari
 
-from delineo.segmentation.project_file import is_project
+from delineo.io.suffixes import is_project, stem_of
 from delineo.segmentation.session import Session
-from delineo.viewer.files import name_for
 from delineo.viewer.panel import Panel
 
 
@@ -23,5 +22,5 @@ def run(session: Session | None, image: Path | None, project: Path | None) -> No
     panel = open_window()
     if session is not None and image is not None:
         file = image.expanduser().resolve()
-        panel.show_session(session, name_for(file), file if is_project(file) else project)
+        panel.show_session(session, stem_of(file), file if is_project(file) else project)
     napari.run()
