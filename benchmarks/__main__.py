@@ -16,6 +16,7 @@ from benchmarks import (
     reading_dicom,
     seeded,
     segmenting,
+    viewing,
 )
 from benchmarks.harness import DATA
 
@@ -38,6 +39,7 @@ SUITES = {
         seeded.strokes_and_boxes,
         seeded.quality,
         seeded.session,
+        viewing.viewer,
         labelling.moves,
         labelling.qpbo,
         labelling.uai,
