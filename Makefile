@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Only Python 3.11+ and make must be installed.
+# Each target sets up what it needs in .venv. Only Python 3.14 and make must be installed.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin

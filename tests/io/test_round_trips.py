@@ -1,5 +1,7 @@
 """What we write comes back whole, and other libraries put it in the same place."""
 
+import json
+
 import nibabel
 import numpy as np
 import pytest
@@ -128,3 +130,14 @@ def test_sixteen_bit_colour_png():
 def test_jpeg_is_close():
     image = dl.Image(np.full((16, 16, 3), (200, 90, 30), np.uint8), channel_axis=-1)
     np.testing.assert_allclose(again("a.jpg", image).data, image.data, atol=3)
+
+
+@pytest.mark.parametrize("name", ['5" pipe', r"a\b", "µ=1"])
+def test_names_in_an_imagej_tiff_with_and_without_escapes(name):
+    labels = np.eye(4, dtype=np.uint8)
+    dl.write("new.tif", dl.Image(labels, metadata={"names": {1: name}}))
+    note = json.dumps({"version": 1, "names": {1: name}}).replace("=", r"\u003d")
+    description = f"ImageJ=1.11a\nimages=1\ndelineo={note}\n"
+    tifffile.imwrite("old.tif", labels, description=description, metadata=None)
+    for path in ("new.tif", "old.tif"):
+        assert dl.read(path).metadata["names"] == {1: name}

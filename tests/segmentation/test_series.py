@@ -91,7 +91,6 @@ def test_what_cannot_go_with_a_series():
         (lambda: dl.segment(film, truth[:2]), "2 frames"),
         (lambda: dl.segment(film, probabilities=truth[0] > 1), "one frame"),
         (lambda: dl.segment(film.frames[0], dl.Image(truth, time_axis=0)), "time series"),
-        (lambda: dl.Session(film), "time series"),
     ]:
         with pytest.raises(dl.InputError, match=cause):
             call()

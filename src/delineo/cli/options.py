@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import cyclopts
 from numpy.typing import ArrayLike
@@ -13,9 +13,7 @@ from delineo.core.docstrings import documented_options
 from delineo.core.errors import InputError
 from delineo.core.options import with_shared_options
 
-F = TypeVar("F", bound=Callable[..., Any])
-T = TypeVar("T")
-Output = Annotated[T, cyclopts.Parameter(alias="-o")]
+type Output[T] = Annotated[T, cyclopts.Parameter(alias="-o")]
 Names = Annotated[list[str] | None, cyclopts.Parameter(consume_multiple=True)]
 
 _OF_COMMANDS = {
@@ -39,7 +37,7 @@ _NUMBERS = {
 }
 
 
-def with_options_of(
+def with_options_of[F: Callable[..., Any]](
     functions: Iterable[Callable[..., Any]],
     only: Sequence[str] | None = None,
     group: str = "Options of the method",

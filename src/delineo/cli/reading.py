@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from delineo.cli.options import F, paths, with_options_of
+from delineo.cli.options import paths, with_options_of
 from delineo.core.docstrings import documented_options
 from delineo.core.errors import InputError
 from delineo.core.image import Image
@@ -15,7 +15,7 @@ _NAMES = [option.name for option, _ in documented_options(read) if option.name !
 _OF_RAW_FILES = "shape", "dtype", "offset"
 
 
-def with_reading_options(raw: bool = True) -> Callable[[F], F]:
+def with_reading_options[F: Callable[..., Any]](raw: bool = True) -> Callable[[F], F]:
     names = [name for name in _NAMES if raw or name not in _OF_RAW_FILES]
     return with_options_of([read], only=names, group="Options for reading")
 

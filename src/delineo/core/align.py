@@ -68,7 +68,9 @@ def _by_header(image: Image, name: str, channels: NDArray[Any], own: Geometry) -
     if np.any(start == stop):
         raise mismatch
     padded = np.zeros((len(channels), *image.spatial_shape), channels.dtype)
-    padded[:, *map(slice, start, stop)] = aligned[:, *map(slice, start - low, stop - low)]
+    padded[:, *map(slice, start, stop, strict=True)] = aligned[
+        :, *map(slice, start - low, stop - low, strict=True)
+    ]
     return padded
 
 

@@ -4,15 +4,13 @@ import math
 import numbers
 from collections.abc import Collection
 from importlib import util
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from delineo.core.errors import InputError
 from delineo.runtime import memory
-
-T = TypeVar("T")
 
 _TRIVIAL_BYTES = 1 << 26  # below this, asking the system costs more than the job
 
@@ -72,11 +70,11 @@ def counting(name: str, value: int) -> int:
 def generator(rng: int | np.random.Generator | None) -> np.random.Generator:
     try:
         return np.random.default_rng(rng)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"rng is {rng!r}: give a whole number from 0, or a Generator") from None
 
 
-def one_of(name: str, value: T, choices: Collection[T]) -> T:
+def one_of[T](name: str, value: T, choices: Collection[T]) -> T:
     if value not in tuple(choices):
         raise InputError(f"{name} is {value!r}: choose from {', '.join(map(str, choices))}")
     return value

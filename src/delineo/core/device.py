@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 DeviceName = Literal["cpu", "cuda"]
 
 
-def gpu_for(device: DeviceName, needed_bytes: int = 0) -> "Gpu | None":
+def gpu_for(device: DeviceName, needed_bytes: int = 0) -> Gpu | None:
     """None for the CPU. Refuses a GPU that is not there, or has not that much memory free."""
     if one_of("device", device, ("cpu", "cuda")) == "cpu":
         return None

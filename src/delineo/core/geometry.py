@@ -72,7 +72,7 @@ class Geometry:
         steps = self.steps * np.reshape(scale, (-1, 1))
         return dataclasses.replace(self, steps=steps, unit=unit or self.unit)
 
-    def has_scale_of(self, other: "Geometry") -> bool:
+    def has_scale_of(self, other: Geometry) -> bool:
         return self.unit == other.unit and np.allclose(self.spacing, other.spacing, 1e-9, 0)
 
     def to_world(self, indices: ArrayLike) -> Floats:

@@ -116,7 +116,7 @@ class Image:
         return np.moveaxis(self.data, self.channel_axis, 0)
 
     @property
-    def frames(self) -> list["Image"]:
+    def frames(self) -> list[Image]:
         """A view of each time point. An image with no time axis is its own only frame."""
         if self.time_axis is None:
             return [self]
@@ -126,7 +126,7 @@ class Image:
             for frame in self.data
         ]
 
-    def with_geometry(self, geometry: Geometry) -> "Image":
+    def with_geometry(self, geometry: Geometry) -> Image:
         """The same pixels, elsewhere."""
         axes: dict[str, Any] = {"channel_axis": self.channel_axis, "time_axis": self.time_axis}
         return Image(self.data, geometry=geometry, metadata=self.metadata, **axes)

@@ -3,11 +3,9 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from delineo.core.errors import InputError
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _SHARED = {
     "image": "Grey or with channels, 2D or 3D.",
@@ -51,7 +49,9 @@ _SHARED = {
 _HEADING = "\n\nParameters\n----------"
 
 
-def with_shared_options(function: F, shared: Mapping[str, str] = _SHARED) -> F:
+def with_shared_options[F: Callable[..., Any]](
+    function: F, shared: Mapping[str, str] = _SHARED
+) -> F:
     """Complete the Parameters section that ends the docstring, or add one."""
     text = inspect.getdoc(function) or ""
     text += "" if _HEADING in text else _HEADING

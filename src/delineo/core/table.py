@@ -33,7 +33,7 @@ class Table(dict[str, NDArray[Any]]):
         self.unit, self._overall = unit, overall
 
     @cached_property
-    def overall(self) -> "Table":
+    def overall(self) -> Table:
         """The figures for the image as a whole. They are worked out when first asked for."""
         return Table(self._overall(), self.unit)
 

@@ -69,7 +69,7 @@ def in_order(image: Image, axes: str) -> NDArray[Any]:
     """A view with these axes. Those that the image lacks have length 1."""
     own = axes_of(image)
     data = image.data.transpose([own.index(letter) for letter in axes if letter in own])
-    return np.expand_dims(data, [index for index, letter in enumerate(axes) if letter not in own])
+    return np.expand_dims(data, tuple(at for at, letter in enumerate(axes) if letter not in own))
 
 
 def without_single(data: NDArray[Any], axes: str, letters: str) -> tuple[NDArray[Any], str]:

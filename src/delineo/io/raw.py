@@ -27,7 +27,7 @@ def read(
         raise InputError(f"offset is {offset!r}: give the number of bytes before the first pixel")
     try:
         stored = np.dtype(dtype)
-    except (TypeError, ValueError, SyntaxError):
+    except TypeError, ValueError, SyntaxError:
         stored = np.dtype(object)
     if stored.kind not in "biuf":
         raise InputError(f"dtype is {dtype!r}: give one such as uint8, float32 or >u2")

@@ -25,6 +25,7 @@ _IMAGEJ_TYPES = (np.uint8, np.uint16, np.float32)
 _IMAGEJ_BYTES = 2**32 - 2**25  # it has no BigTIFF
 _OME_TYPES = (*_IMAGEJ_TYPES, np.int8, np.int16, np.int32, np.uint32, np.float64)
 _MOST_UNNAMED_CHANNELS = 4
+_BY_TIFFFILE, _NAMING = "1.11a", ("Labels", "LUTs")  # in an ImageJ description
 _ALPHAS = (1, 2)  # among extra samples
 _BUFFER = 1 << 22  # compressed bytes that tifffile may hold at a time
 
@@ -125,7 +126,9 @@ def _channels_are_slices(path: Path, file: tifffile.TiffFile, count: int) -> boo
             r"<Channel [^>]*Name=", file.ome_metadata or ""
         )
     elif file.is_imagej:
-        unnamed = (file.imagej_metadata or {}).get("mode") == "grayscale"
+        fields = file.imagej_metadata or {}
+        is_plain = fields.get("ImageJ") == _BY_TIFFFILE and fields.keys().isdisjoint(_NAMING)
+        unnamed = fields.get("mode") == "grayscale" or is_plain
     else:
         return file.is_shaped and "axes" not in (file.shaped_metadata or [{}])[0]
     if unnamed and count > _MOST_UNNAMED_CHANNELS:
@@ -147,6 +150,17 @@ def _is_incomplete(file: tifffile.TiffFile) -> bool:
         or (file.is_ome and any(each is None for each in series))
         or (not page.is_contiguous and len(page.dataoffsets) < math.prod(page.chunked))
         or (page.is_contiguous and sum(page.databytecounts) < page.size * page.bitspersample // 8)
+        or any(_is_cut_off(part) for part in file.series)
+    )
+
+
+def _is_cut_off(series: tifffile.TiffPageSeries) -> bool:
+    """Whether some strip or tile ends beyond its file."""
+    return series.dataoffset is None and any(
+        start + count > page.parent.filehandle.size
+        for page in series
+        if page is not None
+        for start, count in zip(page.dataoffsets, page.databytecounts, strict=False)
     )
 
 

@@ -1,6 +1,6 @@
 """The sizes of pixels and frames, as ImageJ, OME and plain TIFF record them."""
 
-import json
+import re
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -12,6 +12,9 @@ from delineo.io.headers import in_three_dimensions, seconds
 from delineo.io.notes import NOTE_KEY, NOTE_PREFIX, full_note
 
 _OME_UNITS = {"um": "µm", "inch": "in"}
+# Without this flag an ImageJ description holds our note as it is, which unescaping would spoil.
+_ESCAPED = f"{NOTE_KEY}_escaped"
+_NOTE_LINE = re.compile(f"^{NOTE_PREFIX}(.*)", re.MULTILINE)
 
 
 class Calibration(NamedTuple):
@@ -28,6 +31,8 @@ def calibration(file: tifffile.TiffFile) -> Calibration:
     page = file.pages.first
     y, x = (1 / each if each else 1.0 for each in page.resolution[::-1])
     if imagej := file.imagej_metadata:
+        if not imagej.get(_ESCAPED) and (line := _NOTE_LINE.search(page.description)):
+            imagej = {**imagej, NOTE_KEY: line[1]}
         return _from_imagej(imagej, y, x)
     # Inches are the default unit, and mean a size in print.
     unit = {3: "cm", 4: "mm", 5: "um"}.get(page.resolutionunit)
@@ -70,9 +75,8 @@ def plain_metadata(image: Image) -> dict[str, Any]:
 
 
 def imagej_metadata(image: Image) -> dict[str, Any]:
-    word = json.dumps(image.unit or "pixel")[1:-1]  # ImageJ escapes as JSON does
     depth = in_three_dimensions(image.geometry).spacing[0]
-    return {**plain_metadata(image), "spacing": depth, "unit": word}
+    return plain_metadata(image) | {_ESCAPED: 1, "spacing": depth, "unit": image.unit or "pixel"}
 
 
 def ome_metadata(image: Image) -> dict[str, Any]:

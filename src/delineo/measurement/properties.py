@@ -165,7 +165,7 @@ def _columns(
     return columns
 
 
-def _place_and_axes(labels: Labelling, sums: "ops.Tallies") -> Columns:
+def _place_and_axes(labels: Labelling, sums: ops.Tallies) -> Columns:
     """The axes are those of the ellipsoid with the same second moments."""
     steps, origin, ndim = labels.steps, labels.geometry.origin, len(labels.shape)
     centres = (sums.centres @ steps)[:, : len(origin)] + origin

@@ -44,7 +44,9 @@ class Frame:
     def inner(self, flat: Field, shift: Indices | int = 0) -> Field:
         """A view of the pixels, or of their neighbours."""
         starts = self._margins + shift
-        return flat[:-WIDTH].reshape(self._outer)[*map(slice, starts, starts + self._shape)]
+        return flat[:-WIDTH].reshape(self._outer)[
+            *map(slice, starts, starts + self._shape, strict=True)
+        ]
 
     def correlate(self, source: Field, taps: Sequence[Taps], spare: Field, out: Field) -> None:
         """As `scipy.ndimage.correlate1d` along each axis. Only `out` gets its margins."""

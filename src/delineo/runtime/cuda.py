@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from delineo.runtime.devices import Body
 from delineo.runtime.jit import pointwise
+from delineo.runtime.threads import parallel_map, spans
 
+vars(np).setdefault("row_stack", np.vstack)  # numba-cuda 0.30 names it, and NumPy 2.5 has none
 cuda: Any = numba.cuda  # the simulator finds it by this name
 _IS_SIMULATED = bool(getattr(numba.config, "ENABLE_CUDASIM", False))
 # The simulator starts a Python thread for each of the GPU's.
 _THREADS, _MOST_BLOCKS, _MOST_FOLDING = (2, 2, 1) if _IS_SIMULATED else (256, 1 << 15, 512)
+_PAGE, _PAGES = 1 << 12, 1 << 12
 
 
 def is_available() -> bool:
@@ -31,7 +34,17 @@ class Gpu:
         return cuda.to_device(np.ascontiguousarray(value)) if np.ndim(value) else value
 
     def get(self, array: Any) -> NDArray[Any]:
-        return array.copy_to_host()
+        host = np.empty(array.shape, array.dtype)
+        # The driver would take the new pages' faults on one thread, which is slower than the copy.
+        pages = host.reshape(-1).view(np.uint8)[::_PAGE]
+        parallel_map(lambda span: pages[slice(*span)].fill(0), spans(0, len(pages), _PAGES))
+        array.copy_to_host(host)
+        return host
+
+    def copy(self, array: Any) -> Any:
+        twin = cuda.device_array(array.size, array.dtype)
+        self.each(_assign, range(array.size), twin, array.reshape(array.size))
+        return twin.reshape(array.shape)
 
     def blank(self, unused: NDArray[Any]) -> Any:
         flat = cuda.device_array(unused.size, unused.dtype)
@@ -92,6 +105,11 @@ def _folding(body: Body, combine: Body) -> Any:
 @pointwise
 def _clear(node: int, values: Any) -> None:
     values[node] = 0
+
+
+@pointwise
+def _assign(node: int, target: Any, source: Any) -> None:
+    target[node] = source[node]
 
 
 @pointwise

@@ -23,6 +23,8 @@ class Device(Protocol):
 
     def get(self, array: Any) -> NDArray[Any]: ...
 
+    def copy(self, array: Any) -> Any: ...
+
     def blank(self, unused: NDArray[Any]) -> Any:
         """As `put` for an array of zeros."""
 
@@ -40,6 +42,9 @@ class Cpu:
         return value
 
     get = blank = put
+
+    def copy(self, array: Any) -> Any:
+        return array.copy()
 
     def each(self, body: Body, nodes: range, *arguments: Any) -> None:
         self._share_out(_for_each(body), nodes, arguments)

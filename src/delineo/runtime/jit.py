@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -17,8 +17,6 @@ from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, overload, register_jitable
 from numpy.typing import NDArray
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _config: Any = numba.config
 
@@ -33,7 +31,7 @@ at = np.uint64
 wide = cast(Callable[[Any], int], np.int64)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile `function` on its first call, cache it on disk and run it without the GIL."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     folder = _cache_folder()
@@ -46,17 +44,17 @@ def kernel(function: F) -> F:
     return cast(F, compiled)
 
 
-def pointwise(function: F) -> F:
+def pointwise[F: Callable[..., Any]](function: F) -> F:
     """Let kernels call `function`, which is compiled into them."""
     return register_jitable(**_INLINED)(function)
 
 
-def compiled_as(function: Callable[..., Any]) -> Callable[[F], F]:
+def compiled_as[F: Callable[..., Any]](function: Callable[..., Any]) -> Callable[[F], F]:
     """Kernels that call `function` get the body that the decorated one picks for their types."""
     return cast(Callable[[F], F], overload(function, jit_options=_INLINED, strict=False))
 
 
-def specialised(kind: type, special: Callable[..., Any]) -> Callable[[F], F]:
+def specialised[F: Callable[..., Any]](kind: type, special: Callable[..., Any]) -> Callable[[F], F]:
     """Like `pointwise`, but `special` runs instead if the first argument is a `kind` named tuple.
 
     The choice is made while compiling, so one algorithm serves several data layouts at no cost.

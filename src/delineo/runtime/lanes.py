@@ -120,7 +120,7 @@ def _define(
 
     def typed(context: Any, given: tuple[Any, ...]) -> Any:
         is_ours = function is lanes_from or {_floats, _flags, _lanes} & set(given)
-        fits = all(map(context.can_convert, given, arguments))
+        fits = all(map(context.can_convert, given, arguments, strict=True))
         return result(*arguments) if is_ours and fits else None
 
     type_callable(function)(

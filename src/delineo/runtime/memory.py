@@ -12,6 +12,6 @@ def available_bytes() -> int:
     free = int(psutil.virtual_memory().available)
     try:
         allowed = int((_CGROUP / "memory.max").read_text())
-    except (OSError, ValueError):  # no container, or "max"
+    except OSError, ValueError:  # no container, or "max"
         return free
     return min(free, allowed - int(psutil.Process().memory_info().rss))

@@ -9,10 +9,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MOST_THREADS = 256
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
@@ -20,11 +16,7 @@ _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
 
 def thread_count() -> int:
     """How many threads the caller's work runs on."""
-    if limit := _limit.get():
-        return limit
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return _limit.get() or os.process_cpu_count() or 1
 
 
 @contextlib.contextmanager
@@ -49,7 +41,7 @@ def blas_on_one_thread() -> Iterator[None]:
         yield
 
 
-def parallel_map(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def parallel_map[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`function` of each item, in order. Keep each call short: Ctrl-C waits for running ones."""
     pending = deque(enumerate(items))
     if len(pending) == 1:
@@ -109,7 +101,7 @@ def ctrl_c_postponed(wind_down: Callable[[], None]) -> Iterator[None]:
             raise KeyboardInterrupt
 
 
-def _take(pending: deque[T]) -> T | None:
+def _take[T](pending: deque[T]) -> T | None:
     try:
         return pending.popleft()
     except IndexError:

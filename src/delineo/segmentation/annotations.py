@@ -46,7 +46,7 @@ class Annotated(NamedTuple):
         places = np.array(np.unravel_index(sample(marked, 0, 1000), shape)).T
         centre = places[np.abs(places - np.median(places, axis=0)).sum(axis=1).argmin()]
         starts = np.clip(centre - sides // 2, 0, shape - sides)
-        box = tuple(map(slice, starts, starts + sides))
+        box = tuple(map(slice, starts, starts + sides, strict=True))
         return type(self)(self.scene.within(box), self.ids[box])
 
 

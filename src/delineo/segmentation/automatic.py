@@ -52,7 +52,7 @@ class Model:
         self._scene = Scene.of(image, mask, spacing, channel_axis, 32)
         self._guide: Guide | None = None
 
-    def prepare(self) -> "Guide":
+    def prepare(self) -> Guide:
         """Work out what does not depend on the strokes."""
         from delineo.segmentation.guided import Guide  # which imports Numba
 

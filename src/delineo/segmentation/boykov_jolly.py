@@ -79,7 +79,7 @@ def boundary_weights(
 
 
 def cut_labels(
-    task: Task, costs: "terms.LabelCosts", weights: list[NDArray[np.int16]], scale: float
+    task: Task, costs: terms.LabelCosts, weights: list[NDArray[np.int16]], scale: float
 ) -> tuple[NDArray[Any], dict[str, Any]]:
     """The owners that minimise the costs and weights with the seeds held, and their energy."""
     task.require_memory(4 if task.count == 2 else 12)

@@ -58,7 +58,7 @@ def _solid_parts(labels: NDArray[Any]) -> Iterator[tuple[int, Region, Mask]]:
     sizes = np.bincount(parts.ravel())
     largest = {owners[part]: sizes[part] for part in np.argsort(sizes)}
     for part, box in enumerate(ndimage.find_objects(parts), 1):
-        if sizes[part] >= _SPECK * largest[owners[part]]:
+        if box and sizes[part] >= _SPECK * largest[owners[part]]:
             box = _widened(box, [_RIM] * labels.ndim, labels.shape)
             yield owners[part], box, parts[box] == part
 
@@ -99,4 +99,4 @@ def _depth(mask: Mask, scene: Scene) -> Field:
 
 def _core(mask: Mask, scene: Scene) -> Mask:
     depth = _depth(mask, scene)
-    return np.asarray(mask & (depth >= min(_CORE * depth.max(), _MARGIN)))
+    return np.asarray(mask & (depth >= min(_CORE * float(depth.max()), _MARGIN)))

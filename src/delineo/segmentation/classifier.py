@@ -45,7 +45,7 @@ class Grid:
     def __str__(self) -> str:
         return f"{self.ndim}D with {self.channels} channel{'s' * (self.channels > 1)}"
 
-    def require_like(self, other: "Grid", name: str) -> None:
+    def require_like(self, other: Grid, name: str) -> None:
         if (other.ndim, other.channels) != (self.ndim, self.channels):
             remedy = "give one like it"
             if (self.ndim, other.ndim) == (2, 3):
@@ -102,17 +102,17 @@ class Classifier:
         scene = Scene.of(image, mask, spacing, channel_axis, WORKING_BYTES, "get probability 0")
         return self.predict(self.features_of(scene)).reshape(-1, *scene.image.spatial_shape)
 
-    def features_of(self, scene: Scene) -> "learning.PixelFeatures":
+    def features_of(self, scene: Scene) -> learning.PixelFeatures:
         """Those of a new image, at the scales and intensities of the training."""
         self.grid.require_like(Grid.of(scene), "the model is for")
         levels = self.exposure.levels_for(learning.Specimen.of(scene))
         return learning.PixelFeatures.of(scene, levels, self.grid.sizes_in(scene))
 
-    def predict(self, features: "learning.PixelFeatures") -> Field:
+    def predict(self, features: learning.PixelFeatures) -> Field:
         biases = np.array(self.biases, np.float32).reshape(-1, 1, 1)
 
         def run(
-            predictor: "learning.Network | learning.Forest", own: "learning.PixelFeatures"
+            predictor: learning.Network | learning.Forest, own: learning.PixelFeatures
         ) -> Field:
             return own.mapped(
                 lambda runs: learning.softmax(predictor.scores(runs) + biases), len(biases)

@@ -125,7 +125,7 @@ def _at_most_one(**options: Any) -> None:
         raise InputError(f"{given[0]} and {given[1]} are both given: choose one")
 
 
-def _given(scene: Scene, seeds: ArrayLike | None, maps: Any) -> tuple[Task, "terms.LabelCosts"]:
+def _given(scene: Scene, seeds: ArrayLike | None, maps: Any) -> tuple[Task, terms.LabelCosts]:
     def costs(rows: slice) -> Field:
         own = maps[:, rows].astype(np.float64)
         own = np.concatenate([np.zeros_like(own), own]) if len(maps) == 1 else own
@@ -137,7 +137,7 @@ def _given(scene: Scene, seeds: ArrayLike | None, maps: Any) -> tuple[Task, "ter
 
 def _phases(
     scene: Scene, seeds: ArrayLike | None, classes: int | Literal["auto"]
-) -> tuple[Task, "terms.LabelCosts"]:
+) -> tuple[Task, terms.LabelCosts]:
     model, in_order = multiphase.fit_phases(scene, multiphase.phase_count(_NAME, classes))
     order = in_order()
     task = Task.among(_NAME, scene, seeds, len(order))

@@ -111,7 +111,7 @@ def nearest_seeds(task: Task, norm: str) -> Unsigned:
     return np.asarray(owners[tuple(nearest)])
 
 
-def flood_graph(graph: PixelGraph, rule: "solvers.Rule") -> Unsigned:
+def flood_graph(graph: PixelGraph, rule: solvers.Rule) -> Unsigned:
     task = graph.task
     costs = graph.costs(_PER_LENGTH if rule == solvers.Rule.SUM else None)
     if task.classes is None:
@@ -125,7 +125,7 @@ def flood_graph(graph: PixelGraph, rule: "solvers.Rule") -> Unsigned:
 
 
 def flood_task(
-    task: Task, costs: "solvers.Costs", rule: "solvers.Rule", markers: Any = None, **options: Any
+    task: Task, costs: solvers.Costs, rule: solvers.Rule, markers: Any = None, **options: Any
 ) -> Unsigned:
     """The owners, in the scene's shape. The markers are by default the task's."""
     state = solvers.flood(

@@ -85,7 +85,7 @@ def _marks(scene: Scene, box: Sequence[float], seeds: ArrayLike | None) -> tuple
     if (ends[0] == ends[1]).any():
         raise InputError(f"box is {corners.tolist()}: it holds no pixel of the shape {shape}")
     marks = np.full(shape, _BACKGROUND, np.uint8)
-    marks[tuple(map(slice, *ends))] = 0
+    marks[tuple(map(slice, *ends, strict=True))] = 0
     if seeds is not None:
         ids = labels_on(scene.image, "seeds", seeds)
         marks[ids > 1], marks[ids == 1] = _BACKGROUND, _OBJECT
@@ -128,7 +128,7 @@ def _alternate(
     return owners, {"energy": facts["energy"], "converged": converged}
 
 
-def _fit(values: Field, owners: Unsigned, models: Sequence[Any]) -> list["terms.Mixture"]:
+def _fit(values: Field, owners: Unsigned, models: Sequence[Any]) -> list[terms.Mixture]:
     """A label that has lost all its pixels keeps its model."""
     flat, fitted = values.reshape(len(values), -1), []
     for owner, model in enumerate(models, 1):
@@ -137,7 +137,7 @@ def _fit(values: Field, owners: Unsigned, models: Sequence[Any]) -> list["terms.
     return fitted
 
 
-def _costs(values: Field, models: Sequence["terms.Mixture"]) -> "terms.LabelCosts":
+def _costs(values: Field, models: Sequence[terms.Mixture]) -> terms.LabelCosts:
     return lambda rows: terms.against_the_best(
         -np.array([m.costs(values[:, rows]) for m in models])
     )

@@ -35,7 +35,7 @@ class PixelGraph:
         positive("smoothness", self.smoothness)
         positive("trust", self.trust)
 
-    def costs(self, per_length: float | None = None) -> "solvers.Costs":
+    def costs(self, per_length: float | None = None) -> solvers.Costs:
         """Slopes, or one over the given weights. With `per_length`, they add up along a path."""
         if self.weights is not None:
             with np.errstate(divide="ignore", over="ignore"):

@@ -95,7 +95,7 @@ def _sweep(task: Task, values: Field) -> Unsigned | None:
     return keys.astype(np.uint8) & np.uint8((1 << task.count.bit_length()) - 1)
 
 
-def _to_edges(task: Task, features: "terms.Features", tolerance: float) -> Unsigned:
+def _to_edges(task: Task, features: terms.Features, tolerance: float) -> Unsigned:
     from scipy import ndimage  # slow to import
 
     slopes = features.gradient()[np.newaxis]
@@ -117,7 +117,7 @@ def _around(task: Task) -> Nodes:
     return task.layout.nodes(pixels if task.inside is None else pixels[task.inside.ravel()[pixels]])
 
 
-def _by_statistics(task: Task, features: "terms.Features", tolerance: float) -> Unsigned:
+def _by_statistics(task: Task, features: terms.Features, tolerance: float) -> Unsigned:
     nodes, owners = task.markers
     # A click shows no spread, so a region is taken to vary at least as much as the noise does.
     near = _around(task)

@@ -104,7 +104,7 @@ class Learner:
         return replace(result, names=dict(model.names), colours=dict(model.colours))
 
     @cached_property
-    def _features(self) -> "learning.PixelFeatures":
+    def _features(self) -> learning.PixelFeatures:
         scene = self._scene
         sizes = Grid.of(scene).sizes_in(scene)
         return learning.PixelFeatures.of(

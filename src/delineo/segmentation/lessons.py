@@ -93,7 +93,7 @@ class Lesson:
         sizes = [len(each) for own in self.pixels for each in own]
         classes = np.repeat(np.tile(range(len(self.ids)), len(self.scenes)), sizes)
 
-        def read(reader: Callable[["learning.PixelFeatures", Pixels], Field]) -> Field:
+        def read(reader: Callable[[learning.PixelFeatures, Pixels], Field]) -> Field:
             rows = []
             for (scene, pixels), own in zip(self._each(), specimens, strict=True):
                 features = measure(scene, exposure.as_trained(own.levels), grid.sizes_in(scene))

@@ -121,13 +121,13 @@ class LiveWire:
 
         inside = np.zeros(self._scene.shape, bool)
         inside[tuple(outline.T)] = True
-        window = tuple(map(slice, outline.min(axis=0), outline.max(axis=0) + 1))
+        window = tuple(map(slice, outline.min(axis=0), outline.max(axis=0) + 1, strict=True))
         inside[window] = ndimage.binary_fill_holes(inside[window])
         return inside
 
     def _onto_edge(self, corner: Points, reach: float) -> Points:
         low, high = np.maximum(corner - int(reach), 0), corner + int(reach) + 1
-        tolls = self._layout.pixels(self._tolls)[tuple(map(slice, low, high))]
+        tolls = self._layout.pixels(self._tolls)[tuple(map(slice, low, high, strict=True))]
         places = np.indices(tolls.shape).reshape(2, -1).T + low
         away = np.linalg.norm(places - corner, axis=1) / max(reach, 1)
         return np.asarray(places[(tolls.ravel() + away**2).argmin()])

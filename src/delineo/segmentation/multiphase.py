@@ -82,7 +82,7 @@ def phase_count(method: str, classes: int | Literal["auto"]) -> int | None:
 @blas_on_one_thread()
 def fit_phases(
     scene: Scene, count: int | None, degree: int = _DEGREE, blur: float | None = None
-) -> tuple["terms.Phases", Callable[[], NDArray[np.intp]]]:
+) -> tuple[terms.Phases, Callable[[], NDArray[np.intp]]]:
     """The model, and what gives its classes in the order of their brightness."""
     values = terms.blurred(scene, 0)
     brightness = direct.balance(scene, values)
@@ -96,7 +96,7 @@ class PhaseEnergy:
     """The `model`'s costs, the boundaries' length or area, and perhaps superpixels of a `side`."""
 
     def __init__(
-        self, scene: Scene, model: "terms.Phases", smoothness: float, side: int | None
+        self, scene: Scene, model: terms.Phases, smoothness: float, side: int | None
     ) -> None:
         self._scene, self._model, self._offsets = scene, model, offsets_in(scene, rounder(scene))
         costs = terms.crofton_weights(self._offsets, scene.spacing)
@@ -123,7 +123,7 @@ class PhaseEnergy:
         )
         return classes, energy / self._scale, converged
 
-    def whole(self) -> "energies.MRF":
+    def whole(self) -> energies.MRF:
         rows = slice(0, self._scene.shape[0])
         mrf = self._mrf(self._unary(rows), rows)
         if self._patches:
@@ -146,7 +146,7 @@ class PhaseEnergy:
         parallel_map(fill, row_chunks(shape))
         return out
 
-    def _mrf(self, unary: NDArray[Any], rows: slice) -> "energies.MRF":
+    def _mrf(self, unary: NDArray[Any], rows: slice) -> energies.MRF:
         weights: list[Any] = list(self._weights)
         if self._scene.valid is not None:
             valid = self._scene.valid[rows]

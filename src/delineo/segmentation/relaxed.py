@@ -31,8 +31,8 @@ class Relaxation:
     scheme: Any = "isotropic"
 
     def energy(
-        self, costs: "terms.LabelCosts | None", weights: ArrayLike, strength: float
-    ) -> "energies.TotalVariation":
+        self, costs: terms.LabelCosts | None, weights: ArrayLike, strength: float
+    ) -> energies.TotalVariation:
         """Of the costs, with the seeds held. A boundary costs `strength` times `weights` a unit."""
         task, seeds = self.task, self.task.seeds
         is_binary = task.count == 2
@@ -61,13 +61,11 @@ class Relaxation:
             scheme=self.scheme,
         )
 
-    def solve(self, energy: "energies.TotalVariation", **options: Any) -> Optimum:
+    def solve(self, energy: energies.TotalVariation, **options: Any) -> Optimum:
         limits: dict[str, Any] = {"tolerance": self.tolerance, "iterations": self.iterations}
         return solvers.primal_dual(energy, device=self.device, **limits, **options)
 
-    def result(
-        self, energy: "energies.TotalVariation", solve: Callable[[], Optimum]
-    ) -> Segmentation:
+    def result(self, energy: energies.TotalVariation, solve: Callable[[], Optimum]) -> Segmentation:
         """Each pixel takes its largest share. `solve` is called here, so that x can be freed."""
         task, found = self.task, solve()
         facts = {"bound": found.bound, "gap": found.gap, "converged": found.converged}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from delineo.segmentation.methods import UNSEEDED, segment
 from delineo.segmentation.project import CLEARED, GENERAL, Project
 from delineo.segmentation.splitting import Splitter
 
-T = TypeVar("T")
-
 _KEEPERS: dict[str, Any] = {"auto": Model, "learned": Learner}
 
 
@@ -35,14 +33,14 @@ class Outcome(NamedTuple):
         return self.objects or self.labels
 
 
-class _Latest(Generic[T]):
+class _Latest[T]:
     """A value, for as long as it is asked for with the same objects."""
 
     def __init__(self) -> None:
         self._kept: tuple[tuple[Any, ...], T] | None = None
 
     def get(self, make: Callable[[], T], *inputs: Any) -> T:
-        if self._kept is None or not all(map(_is_same, self._kept[0], inputs)):
+        if self._kept is None or not all(map(_is_same, self._kept[0], inputs, strict=True)):
             self._kept = None  # which frees its memory first
             self._kept = inputs, make()
         return self._kept[1]

@@ -126,7 +126,7 @@ class Hierarchy:
         labels = np.ascontiguousarray(self._layout.pixels(owners))
         return result_on(self._scene, "watershed", labels, converged=True)
 
-    def _merged(self) -> "solvers.Merges":
+    def _merged(self) -> solvers.Merges:
         self._merges = self._merges or solvers.merges_of(self._basins, self._steps, self._order)
         return self._merges
 

@@ -60,7 +60,7 @@ def noise_levels(channels: NDArray[Any], valid: Mask | None) -> NDArray[np.float
     reaches = [
         np.minimum(n * axes, longest) for axes in [np.ones(ndim, int), *planes] for n in (1, 2)
     ]
-    levels = [list(map(_level, *found)) for found in _blocks(channels, valid, reaches)]
+    levels = [list(map(_level, *found, strict=True)) for found in _blocks(channels, valid, reaches)]
     whole, *in_planes = np.reshape(levels, (-1, 2, len(channels))).mean(axis=1)
     return np.max([whole, *np.multiply(in_planes, _PLANES_SAY)], axis=0) / _MEDIAN_SIZE
 

@@ -6,6 +6,7 @@ import math
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from types import UnionType
 from typing import Any, Literal
 
 import numpy as np
@@ -180,6 +181,5 @@ def as_text(value: Any) -> str:
 
 def _kinds(annotation: Any) -> list[Any]:
     """The members of a union, but for None."""
-    is_union = typing.get_origin(annotation) in (typing.Union, type(int | str))
-    members = typing.get_args(annotation) if is_union else [annotation]
+    members = typing.get_args(annotation) if isinstance(annotation, UnionType) else [annotation]
     return [each for each in members if each is not type(None)]

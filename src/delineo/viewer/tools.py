@@ -273,7 +273,7 @@ class _Tracer:
 
     def __call__(self, anchors: list[Point]) -> Point:
         ends = [tuple(each[self._plane].tolist()) for each in anchors]
-        return self._lifted(np.vstack([*map(self._path, ends, ends[1:])]))
+        return self._lifted(np.vstack([*map(self._path, ends[:-1], ends[1:], strict=True)]))
 
     def enclosed(self, anchors: list[Point]) -> Point:
         outline = self([*anchors, anchors[0]])[:, self._plane]

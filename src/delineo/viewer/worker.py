@@ -4,14 +4,12 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from qtpy.QtCore import QObject, Qt, Signal
 
 from delineo.core.errors import InputError, warnings_as_notes
 from delineo.runtime.reporting import progress
-
-T = TypeVar("T")
 
 
 class _Cancelled(BaseException):
@@ -41,7 +39,7 @@ class Worker(QObject):
     def is_busy(self) -> bool:
         return self._pending > 0
 
-    def start(
+    def start[T](
         self, work: Callable[[], T], done: Callable[[T], object], kind: str | None = None
     ) -> None:
         """A job cancels the older one of its `kind`. One of no kind always runs to its end."""
@@ -66,7 +64,7 @@ class Worker(QObject):
         if not stop.is_set():
             action()
 
-    def _run(self, work: Callable[[], T], done: Callable[[T], object], stop: Any) -> None:
+    def _run[T](self, work: Callable[[], T], done: Callable[[T], object], stop: Any) -> None:
         def listen(status: str) -> None:
             # Python waits for this thread before it exits.
             is_leaving = stop in self._latest.copy().values() and not is_python_alive()

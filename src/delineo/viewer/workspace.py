@@ -204,7 +204,7 @@ class Workspace(QObject):
             [o.get("spacing"), o.get("unit")]
             for o in (before.options if before else {}, project.options)
         )
-        if any(map(operator.is_not, old, new)):
+        if any(map(operator.is_not, old, new, strict=True)):
             with contextlib.suppress(InputError):  # the solve will name it
                 self.overlays.rescale(self.session.image.geometry.with_spacing(*new))
         self._show_legend()

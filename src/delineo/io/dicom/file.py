@@ -81,7 +81,7 @@ class File:
 def parse(path: Path) -> File:
     try:
         file = _parse(path)
-    except (InputError, PermissionError):
+    except InputError, PermissionError:
         raise
     except Exception:  # pydicom's message may quote the header
         raise damaged(path, "its header is cut short or garbled") from None

@@ -23,7 +23,7 @@ def tiles(file: File, corner: Floats, plane: Floats) -> Iterator[tuple[Tile, Flo
         count = int(_csa_numbers(csa, b"NumberOfImagesInMosaic", 1)[0])
         normal = np.array(_csa_numbers(csa, b"SliceNormalVector", 3))
         step = abs(value(file.header, "SpacingBetweenSlices") or file.header.SliceThickness)
-    except (AttributeError, KeyError, TypeError, ValueError, struct.error):
+    except AttributeError, KeyError, TypeError, ValueError, struct.error:
         raise InputError(
             "it is a mosaic without the Siemens header that places its slices: "
             "export it again, keeping private attributes"

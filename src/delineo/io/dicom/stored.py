@@ -54,7 +54,7 @@ class StoredFrames:
             raise
         except codecs.MismatchError:
             raise self._wrong_size() from None
-        except (EOFError, IndexError, RuntimeError, ValueError, struct.error):
+        except EOFError, IndexError, RuntimeError, ValueError, struct.error:
             raise damaged(self._file.path, "its pixels are cut short or garbled") from None
         frame = frame.astype(self.dtype, copy=False).reshape(self.shape)
         if self.dtype.kind != "f" and (unused := 8 * self.dtype.itemsize - bits) > 0:

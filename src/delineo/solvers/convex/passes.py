@@ -25,7 +25,8 @@ class Passes:
 
         self._nodes, self._device, self._model = layout.nodes, device, device.put(problem.model)
         moved = blank() if flow is None else device.put(flow)
-        self._state = State(device.put(x), device.put(x.copy()), moved)
+        there = device.put(x)
+        self._state = State(there, device.copy(there), moved)
         self._stepping, self._typical = self._model, np.float32(typical)
         self._scheme: Any = isotropic
         self._own: tuple[Any, ...] = ()

@@ -54,7 +54,7 @@ class Binary(NamedTuple):
         sums = np.stack([np.bincount(owners, each) for each in tables.T], axis=1, dtype=np.float64)
         return self._replace(tails=low[first], heads=high[first], tables=sums)
 
-    def substituted(self, targets: Numbers, flips: Flags) -> "Binary":
+    def substituted(self, targets: Numbers, flips: Flags) -> Binary:
         """Each variable becomes a new one, or 0 if its target is -1, negated if it `flips`."""
         count = int(targets.max()) + 1
         order = np.arange(4) ^ (2 * flips[self.tails] + flips[self.heads])[:, np.newaxis]

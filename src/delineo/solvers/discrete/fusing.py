@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +15,6 @@ from delineo.runtime.reporting import report
 from delineo.solvers.discrete.choices import Chooser
 from delineo.solvers.discrete.model import Best, Model
 from delineo.solvers.discrete.roof import roof_dual
-
-T = TypeVar("T")
 
 
 def fusion(
@@ -57,7 +54,7 @@ def scattered(count: int) -> list[int]:
     return sorted(range(count), key=lambda label: f"{label:016b}"[::-1])
 
 
-def until_at_rest(move: Callable[[T], object], moves: Sequence[T], sweeps: int) -> bool:
+def until_at_rest[T](move: Callable[[T], object], moves: Sequence[T], sweeps: int) -> bool:
     """Go round the `moves` until none changes anything. Returns whether that came about."""
     in_vain = 0
     for sweep in range(sweeps):

@@ -31,7 +31,7 @@ BYTES = 48
 class OnGpu:
     """Both the `System` and the `Vectors` of `conjugate_gradients`."""
 
-    def __init__(self, system: Checkerboard, gpu: "Gpu") -> None:
+    def __init__(self, system: Checkerboard, gpu: Gpu) -> None:
         self._gpu, self._nodes, step = gpu, system.nodes, system.correction
         self.put, self.get = gpu.put, gpu.get
         self._board, self._inverse, self._factors = gpu.put(
@@ -78,7 +78,7 @@ class OnGpu:
 class _Groups:
     """Each gathers from its members: scattering would need atomic sums, whose order varies."""
 
-    def __init__(self, groups: Integers, count: int, gpu: "Gpu") -> None:
+    def __init__(self, groups: Integers, count: int, gpu: Gpu) -> None:
         self._gpu, self._count = gpu, count
         self._groups, self._members = gpu.put((groups, grouped(groups, count + 1)))
         self._sums = gpu.blank(np.empty(count + 1))

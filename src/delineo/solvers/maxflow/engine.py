@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from delineo.solvers.maxflow import preflow, trees
 from delineo.solvers.maxflow.network import Integers, Lattice, Network, Nodes
 from delineo.solvers.maxflow.units import positive_sum
 
-R = TypeVar("R")
 Span = tuple[int, int]
 NodeList = NDArray[np.int32]
 
@@ -107,7 +106,7 @@ class Engine:
         if self._has_trees:
             trees.mend(self.net, self.nodes, changed, *self._all, self._gap)
 
-    def _each_span(self, work: Callable[[int, int], R]) -> list[R]:
+    def _each_span[R](self, work: Callable[[int, int], R]) -> list[R]:
         """Run `work(start, stop)` over all nodes, on all threads."""
         return parallel_map(lambda span: work(*span), spans(*self._all, _SPAN))
 

@@ -30,7 +30,7 @@ class Survey:
     infinite: bool = False
     whole: bool = True
 
-    def __or__(self, other: Self) -> "Survey":
+    def __or__(self, other: Self) -> Survey:
         return Survey(
             max(self.largest, other.largest),
             self.infinite or other.infinite,

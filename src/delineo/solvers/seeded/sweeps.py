@@ -64,7 +64,7 @@ class Sweeps:
     @classmethod
     def summing(
         cls, layout: Layout, values: Floats, inside: Any, steps: Any, strength: int
-    ) -> "Sweeps":
+    ) -> Sweeps:
         """A step takes from the `strength` the difference of the (channel, ...) `values`, and the
         length of its vector if the axes' are `steps`. Both are rounded to whole numbers, so the
         result is the same however the seeds were edited. Of two equal paths the higher owner wins.
@@ -79,7 +79,7 @@ class Sweeps:
         return cls(layout, rule, strength << OWNER_BITS)
 
     @classmethod
-    def multiplying(cls, layout: Layout, values: Floats, inside: Any, owners: int) -> "Sweeps":
+    def multiplying(cls, layout: Layout, values: Floats, inside: Any, owners: int) -> Sweeps:
         """A step keeps 1 - difference of the strength, which is a float."""
         bits = owners.bit_length()
         kept, mask = np.float32(1 - 2.0 ** (bits - 22)), np.int32((1 << bits) - 1)

@@ -40,10 +40,10 @@ class Levels:
         return cls(*np.array([(*each, 0) for each in scene.middles_and_spreads], np.float64).T)
 
     @classmethod
-    def usual(cls, several: Sequence["Levels"]) -> Self:
+    def usual(cls, several: Sequence[Levels]) -> Self:
         return cls(*np.median([astuple(each) for each in several], axis=0))
 
-    def converted(self, values: NDArray[Any], to: "Levels") -> Floats:
+    def converted(self, values: NDArray[Any], to: Levels) -> Floats:
         """(channel, ...) values on these levels, as they are on the others."""
         with np.errstate(over="ignore"):
             moved = (values.T + self.shift) * self.spread + (self.middle - to.middle)

@@ -82,7 +82,9 @@ class Filters:
         deviations = np.divide.outer(SCALES[self.ndim], sizes).round(4)
         earlier = np.vstack([np.zeros(3), deviations[:-1]])
         #: For each scale and axis, the weights that lead on from the scale before.
-        self.blurs = [list(map(_blur, *pair)) for pair in zip(earlier, deviations, strict=True)]
+        self.blurs = [
+            list(map(_blur, *pair, strict=True)) for pair in zip(earlier, deviations, strict=True)
+        ]
         self.steps = np.maximum(np.rint(_STEP * deviations), deviations > 0).astype(np.intp)
         self.factors = (deviations / np.maximum(self.steps, 1)).astype(np.float32)
         radii = np.sum([[each.radius for each in blur] for blur in self.blurs], axis=0)
@@ -139,7 +141,7 @@ class ScaleSpace:
         Beyond the end of a row they mean nothing.
         """
         frame, layout = self._frame, self._layout
-        starts = np.ravel(frame.first + sum(map(np.multiply, places, frame.strides)))
+        starts = np.ravel(frame.first + sum(map(np.multiply, places, frame.strides, strict=True)))
         out = np.empty((len(starts), layout.size, WIDTH), np.float32)
         _describe(self._levels, self._offsets, self._factors, layout.ndim, starts, out.ravel())
         return out
