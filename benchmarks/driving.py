@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from qtpy.QtCore import QEvent, QEventLoop, QPointF, Qt
+from qtpy.QtCore import QEvent, QEventLoop, QPointF, Qt, QTimer
 from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
@@ -18,12 +18,14 @@ class Driver:
         self.canvas = self.viewer.window._qt_viewer.canvas
 
     def until(self, is_so, seconds=180):
-        deadline = time.monotonic() + seconds
-        while not is_so():
-            if time.monotonic() > deadline:
-                raise TimeoutError(f"the panel says {self.panel.message.text()!r}")
-            QApplication.processEvents(QEventLoop.ProcessEventsFlag.AllEvents)
-            time.sleep(0.001)
+        """In Qt's own loop, as for a user: `processEvents` would keep the GIL while it draws."""
+        deadline, loop, timer = time.monotonic() + seconds, QEventLoop(), QTimer(interval=2)
+        timer.timeout.connect(lambda: (is_so() or time.monotonic() > deadline) and loop.quit())
+        timer.start()
+        loop.exec()
+        timer.stop()
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"the panel says {self.panel.message.text()!r}")
 
     def wait(self):
         QApplication.processEvents()

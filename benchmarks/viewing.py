@@ -4,6 +4,7 @@ import os
 import statistics
 import tempfile
 import time
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -87,6 +88,8 @@ def viewer():
 
 def _strokes(driver, truth):
     """The seconds from letting go of the mouse, and the seeds then, for each of some strokes."""
+    from qtpy.QtCore import QTimer
+
     rng, workspace, marks = np.random.default_rng(0), driver.panel.workspace, {}
 
     def on_refreshed(_):
@@ -98,7 +101,7 @@ def _strokes(driver, truth):
             marks.setdefault("screen", time.perf_counter())
 
     overlay = driver.viewer.layers["segmentation"]
-    overlay.events.thumbnail.connect(on_refreshed)
+    overlay.events.set_data.connect(on_refreshed, position="last")
     driver.canvas.native.frameSwapped.connect(on_drawn)
     for _ in range(_STROKES):
         while True:
@@ -111,7 +114,7 @@ def _strokes(driver, truth):
         driver.wait()
         marks.clear()
         start = time.perf_counter()
-        driver.release(ends[1])
+        QTimer.singleShot(0, partial(driver.release, ends[1]))
         driver.until(lambda: "screen" in marks)
         driver.wait()
         yield [marks[n] - start for n in ("layer", "screen", "whole")], workspace.session.seeds

@@ -69,7 +69,7 @@ class Controls(QWidget):
             add()
         self._add_views()
         self._column.addStretch()
-        workspace.edited.connect(self._display)
+        workspace.configured.connect(self._display)
         workspace.counted.connect(self._display_labels)
         workspace.measured.connect(self.table.display)
         self.tools.changed.connect(self._display_tools)

@@ -111,7 +111,7 @@ class Overlays(QObject):
         layer = self.get("segmentation")
         if layer is not None and ids.max() <= np.iinfo(layer.data.dtype).max:
             self.pixels("segmentation")[index] = self._early[index] = ids
-            layer.refresh(extent=False)
+            layer.refresh(extent=False, thumbnail=False)
 
     def keep(self, name: str, ids: NDArray[Any]) -> None:
         """Note that the layer holds these already."""

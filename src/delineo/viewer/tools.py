@@ -41,7 +41,7 @@ class Tools(QObject):
         self.tracer = Worker()  # its own, or the wire would wait for every solve
         self.tracer.failed.connect(workspace.failed)
         workspace.overlays.added.connect(self._connect)
-        workspace.edited.connect(self._draw_box)
+        workspace.configured.connect(self._draw_box)
         for name in ("point", "order", "ndisplay"):
             getattr(self._viewer.dims.events, name).connect(self._on_view)
         self._viewer.layers.selection.events.active.connect(self._on_mode)

@@ -35,11 +35,12 @@ from delineo.viewer.overlays import Overlays
 from delineo.viewer.worker import Worker, message_of
 
 _MOST_LISTED = 64
+_SETTINGS = ("method", "options", "splitting", "names", "colours")
 _HINT = "Paint the object with one label, and the background with another."
 
 
 class Workspace(QObject):
-    edited = Signal()
+    configured = Signal()
     counted = Signal()
     measured = Signal(object)
     told = Signal(str)
@@ -211,7 +212,8 @@ class Workspace(QObject):
         self.layer("strokes")
         if project.corrections is not None or self.overlays.get("corrections") is not None:
             self.layer("corrections")
-        self.edited.emit()
+        if before is None or any(getattr(before, n) is not getattr(project, n) for n in _SETTINGS):
+            self.configured.emit()  # for a mere stroke, redrawing the panel would delay the solve
 
     def _solve(self, project: Project, in_view: int | None) -> Outcome | Segmentation:
         """If it fails, the corrections alone: an older result would mislead."""
