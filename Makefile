@@ -1,5 +1,5 @@
 # Each target sets up what it needs in .venv. Only Python 3.14 and make must be installed.
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 

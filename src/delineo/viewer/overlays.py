@@ -275,6 +275,8 @@ class Overlays(QObject):
             layers.move(len(layers) - 1, min(map(layers.index, above)))
         layers.selection = selected
         if name in _PAINTED:
+            # Or the list of layers would be redrawn unchanged, just as the solve starts.
+            layer.events.paint.disconnect(layer.events)
             for event in (layer.events.paint, layer.events.data):
                 event.connect(lambda _: self._on_paint(name))
         self.added.emit(name, layer)
