@@ -6,6 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+# Numba imports a part of it and napari the whole, which deadlocks if two threads do so at once.
+import scipy.linalg  # noqa: F401
 from qtpy.QtCore import QObject, Qt, Signal
 
 from delineo.core.errors import InputError, warnings_as_notes
