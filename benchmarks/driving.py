@@ -25,7 +25,7 @@ class Driver:
         loop.exec()
         timer.stop()
         if time.monotonic() > deadline:
-            raise TimeoutError(f"the panel says {self.panel.message.text()!r}")
+            raise TimeoutError(f"the panel says {self.panel.footer.message.text()!r}")
 
     def wait(self):
         QApplication.processEvents()

@@ -39,7 +39,7 @@ def test_a_project_that_another_window_saved_is_left_alone(painted, ball, tmp_pa
     painted.paint(3, (2, 5, 5))
     painted.wait()
     painted.panel.workspace.autosave.flush()
-    assert "from elsewhere" in painted.panel.message.text()
+    assert "from elsewhere" in painted.panel.footer.message.text()
     assert not np.load(path)["seeds"].any()
     assert np.load(next((tmp_path / "unsaved").iterdir()))["seeds"][2, 5, 5] == 3
 
@@ -49,9 +49,9 @@ def test_files_that_cannot_be_read_or_written_are_messages(painted, tmp_path):
     for name in ("bad.delineo", "bad.nii.gz"):
         (tmp_path / name).write_bytes(b"nonsense")
         painted.panel.open(tmp_path / name)
-        assert name in painted.panel.message.text()
+        assert name in painted.panel.footer.message.text()
     painted.panel.workspace.save(tmp_path / "bad.nii.gz" / "work.delineo")
-    assert "cannot write" in painted.panel.message.text()
+    assert "cannot write" in painted.panel.footer.message.text()
     np.testing.assert_array_equal(painted.pixels("strokes"), strokes)
 
 

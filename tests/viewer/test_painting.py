@@ -41,11 +41,11 @@ def test_open_paint_erase_undo_save_reopen_export(window, painted, ball, answer,
     driver.viewer.layers["strokes"].brush_size = 7
     driver.drag((10, 20, 16), (10, 20, 32))
     driver.wait()
-    assert "two labels" in driver.panel.message.text()
+    assert "two labels" in driver.panel.footer.message.text()
     assert not driver.pixels("segmentation").any()
     driver.press("Undo")
     driver.wait()
-    assert not driver.panel.message.text()
+    assert not driver.panel.footer.message.text()
     np.testing.assert_array_equal(driver.pixels("strokes"), strokes)
     driver.press("Redo")
     assert not (driver.pixels("strokes") == 1).any()
@@ -71,7 +71,7 @@ def test_open_paint_erase_undo_save_reopen_export(window, painted, ball, answer,
         answer(tmp_path / name)
         driver.press("Export…")
         driver.wait()
-        assert driver.panel.message.text() == f"Wrote {name}."
+        assert driver.panel.footer.message.text() == f"Wrote {name}."
     assert run("segment --project work.delineo -o again.nii.gz")[0] == 0
     for name in ("mask.seg.nrrd", "again.nii.gz"):
         mask = dl.read(name, labels=True)
@@ -85,7 +85,7 @@ def test_an_export_never_replaces_the_image(painted, ball):
     before = ball[0].read_bytes()
     painted.panel.workspace.export(ball[0])
     painted.wait()
-    assert "also an input" in painted.panel.message.text()
+    assert "also an input" in painted.panel.footer.message.text()
     assert ball[0].read_bytes() == before
 
 
@@ -102,14 +102,14 @@ def test_a_newer_stroke_cancels_a_solve_that_shows_its_progress(painted, monkeyp
     monkeypatch.setitem(METHODS, "endless", endless)
     with painted.panel.workspace.editing() as session:
         session.configure("endless")
-    painted.until(lambda: painted.panel.status.text() == "Thinking")
-    assert painted.panel.bar.isVisible()
+    painted.until(lambda: painted.panel.footer.status.text() == "Thinking")
+    assert painted.panel.footer.bar.isVisible()
     painted.paint(3, (10, 5, 5))
     painted.wait()
     assert len(threads) == 2
     assert threading.main_thread() not in threads
     assert painted.pixels("segmentation")[0, 0, 0] == 3
-    assert not painted.panel.bar.isVisible()
+    assert not painted.panel.footer.bar.isVisible()
 
 
 def test_the_slice_in_view_comes_first_and_is_final(painted):
@@ -130,7 +130,7 @@ def test_a_bug_in_a_method_is_a_message_and_the_strokes_stay(painted, monkeypatc
     with painted.panel.workspace.editing() as session:
         session.configure("broken")
     painted.wait()
-    assert "ZeroDivisionError" in painted.panel.message.text()
+    assert "ZeroDivisionError" in painted.panel.footer.message.text()
     assert not painted.pixels("segmentation").any()
     np.testing.assert_array_equal(painted.panel.workspace.session.seeds, strokes)
 
@@ -153,10 +153,10 @@ def test_options_are_typed_chosen_and_undone(painted, ball):
     type_in(controls.options.fields["low"], "120")
     painted.wait()
     np.testing.assert_array_equal(painted.pixels("segmentation"), scan.data >= 120)
-    assert "no use for strokes" in painted.panel.message.text()
+    assert "no use for strokes" in painted.panel.footer.message.text()
     type_in(controls.options.fields["low"], "1,5")
     painted.wait()
-    assert painted.panel.message.text().count("low") == 1
+    assert painted.panel.footer.message.text().count("low") == 1
     painted.press("Undo")
     assert controls.options.fields["low"].text() == "120"
 
@@ -261,7 +261,7 @@ def test_phases_are_split_merged_and_measured(window, tmp_path):
     driver.press("Measurements")
     driver.wait()
     table = driver.panel.controls.table.model()
-    assert (driver.panel.message.text(), table.rowCount()) == ("Objects: 3", 3)
+    assert (driver.panel.footer.message.text(), table.rowCount()) == ("Objects: 3", 3)
     driver.panel.controls.sensitivity.slider.setValue(-20)
     driver.wait()
     assert table.rowCount() == 2

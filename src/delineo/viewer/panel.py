@@ -1,4 +1,4 @@
-"""The dock widget: the choice of an image, its files and its messages."""
+"""The dock widget: the choice of an image and its files."""
 
 import time
 from collections.abc import Callable
@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Image as ImageLayer
-from qtpy.QtCore import Qt, QTimer
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 from qtpy.QtWidgets import (
     QComboBox,
     QFileDialog,
     QFrame,
     QLabel,
-    QProgressBar,
     QScrollArea,
     QVBoxLayout,
     QWidget,
@@ -32,12 +30,12 @@ from delineo.segmentation.project_file import ProjectFile, digest
 from delineo.segmentation.session import Session
 from delineo.viewer.controls import Controls
 from delineo.viewer.files import SAMPLE_STROKES, image_layers, read_layers
+from delineo.viewer.footer import Footer
 from delineo.viewer.placement import KEY, Scan, scan_of
 from delineo.viewer.widgets import button, later, row
 from delineo.viewer.worker import is_python_alive, message_of
 from delineo.viewer.workspace import Workspace
 
-_PATIENCE = 300  # milliseconds of work before its progress shows
 _EXPORTS = {"Labels": WRITTEN_SUFFIXES, "Measurements": TABLE_SUFFIXES, "Surface": MESH_SUFFIXES}
 
 
@@ -51,7 +49,6 @@ class Panel(QWidget):
         self.controls: Controls | None = None
         self._listed: list[Any] = []
         self._left_over: Path | None = None
-        self._progress = ""
         self.images = QComboBox()
         self.images.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
@@ -67,15 +64,10 @@ class Panel(QWidget):
                 ("Discard", "Delete that work.", self._discard),
             )
         }
-        self.message = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
-        self.bar = QProgressBar(maximum=0, textVisible=False)
-        self.bar.setMaximumHeight(6)
-        self.status = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.footer = Footer()
         self._offer, self._offer_text = QWidget(), QLabel(wordWrap=True)
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)
-        self._ticker = QTimer(self, interval=_PATIENCE)
-        self._ticker.timeout.connect(self._display_progress)
         self._lay_out()
         layers = self.viewer.layers.events
         layers.inserted.connect(self._on_inserted)
@@ -161,12 +153,10 @@ class Panel(QWidget):
         self._offer.setLayout(row(self._offer_text, buttons["Restore"], buttons["Discard"]))
         column.addWidget(self._offer)
         column.addWidget(self._scroll, 1)
-        for widget in (self.bar, self.status, self.message):
-            column.addWidget(widget)
-        for hidden in (self._offer, self.bar, self.status):
-            hidden.hide()
+        column.addWidget(self.footer)
+        self._offer.hide()
         self.setMinimumWidth(330)
-        self._tell("Open an image, or drop one on the window.")
+        self.footer.tell("Open an image, or drop one on the window.")
 
     def _guarded(self, action: Callable[[], None]) -> None:
         with warnings_as_notes() as notes:
@@ -175,7 +165,7 @@ class Panel(QWidget):
             except Exception as error:
                 notes.append(message_of(error))
         if notes:
-            self._complain("; ".join(notes))
+            self.footer.complain("; ".join(notes))
 
     def _begin(self, layer: Any, session: Session, project: Path | None) -> None:
         if self.controls is not None and not self.workspace.autosave.flush():
@@ -184,10 +174,10 @@ class Panel(QWidget):
         workspace = Workspace(self.viewer, layer, session, project)
         self.controls = Controls(workspace)
         self._scroll.setWidget(self.controls)
-        workspace.told.connect(self._tell)
-        workspace.failed.connect(self._complain)
-        workspace.worker.progressed.connect(self._note_progress)
-        workspace.worker.rested.connect(self._display_progress)
+        workspace.told.connect(self.footer.tell)
+        workspace.failed.connect(self.footer.complain)
+        workspace.worker.progressed.connect(self.footer.note_progress)
+        workspace.worker.rested.connect(self.footer.rest)
         workspace.overlays.bring_into_view()
         workspace.start()
         self.controls.tools.choose("strokes", "brush")
@@ -202,7 +192,9 @@ class Panel(QWidget):
             controls.workspace.overlays.remove()
             self._scroll.takeWidget().deleteLater()
             self._offer.hide()
-            self._display_progress()
+            controls.workspace.worker.progressed.disconnect(self.footer.note_progress)
+            controls.workspace.worker.rested.disconnect(self.footer.rest)
+            self.footer.rest()
 
     def _make_canvas_current(self) -> None:
         """napari frees a layer's buffers in whichever OpenGL context Qt used last, and crashes."""
@@ -245,31 +237,7 @@ class Panel(QWidget):
     def _end_if_gone(self) -> None:
         if self.controls and self.workspace.overlays.base not in self.viewer.layers:
             self._end()
-            self._tell("The image was closed. Its strokes come back when you open it again.")
-
-    def _tell(self, text: str) -> None:
-        self._say(text, "")
-
-    def _complain(self, text: str) -> None:
-        self._say(text, "color: #e69f00")
-
-    def _say(self, text: str, style: str) -> None:
-        if style != self.message.styleSheet():
-            self.message.setStyleSheet(style)
-        self.message.setText(text)
-
-    def _note_progress(self, status: str) -> None:
-        self._progress = status
-        if not self._ticker.isActive():
-            self._ticker.start()
-
-    def _display_progress(self) -> None:
-        is_busy = self.controls is not None and self.workspace.worker.is_busy
-        self.status.setText(self._progress)
-        for widget in (self.bar, self.status):
-            widget.setVisible(is_busy)
-        if not is_busy:
-            self._ticker.stop()
+            self.footer.tell("The image was closed. Its strokes come back when you open it again.")
 
     def _display_offer(self) -> None:
         self._left_over = self.workspace.autosave.left_over()
