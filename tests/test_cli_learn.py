@@ -67,3 +67,10 @@ def test_refusals(run, line, message):
     status, _, errors = run(line)
     assert (status, message in errors) == (2, True), errors
     assert not Path("p.model").exists()
+
+
+def test_a_folder_of_masks_pairs_by_name_in_a_batch(run):
+    assert run("segment images/0.tif images/1.tif --classes 1 --mask labels -o out")[0] == 0
+    for name in "01":
+        inside = dl.read(f"labels/{name}.png", labels=True).data > 0
+        assert np.array_equal(dl.read(f"out/{name}.tif").data, inside)

@@ -283,3 +283,43 @@ def test_vessels_in_unseen_eyes(data):
     found = dl.segment(images[2], model=model, mask=views[2]).labels > 0
     truth = np.logical_and(truths[2], views[2])
     assert 2 * np.sum(found & truth) / (found.sum() + truth.sum()) > 0.72
+
+
+def test_a_far_larger_scale_is_not_taken_for_the_trainings_own():
+    image, truth = blobs(0, noise=5)
+    dark = np.uint8(np.where(np.indices(truth.shape)[1] < 30, image // 64, image))
+    model = dl.learn(dark, truth, classifier="logistic")
+    plain, wide = (dl.segment(each, model=model).labels for each in (dark, dark * np.uint16(257)))
+    assert agreement(wide, plain) > 0.999
+
+
+@pytest.mark.parametrize("first_id", [0, 1])
+def test_padding_changes_nothing_within_it(first_id):
+    image, truth = blobs(0)
+    model, other = dl.learn(image, truth + first_id, classifier="logistic"), blobs(1)[0]
+    padded = model.probabilities(np.pad(other, ((0, 1), (9, 3))))
+    assert np.array_equal(padded[:, :-1, 9:-3], model.probabilities(other))
+    assert np.allclose(padded.sum(axis=0), 1, atol=1e-5)
+    assert dl.learn(np.pad(image, 2), np.pad(truth, 2), classifier="logistic").margins
+
+
+def test_an_empty_result_is_pointed_out():
+    image, truth = blobs(0, noise=5)
+    model = dl.learn(image, truth, classifier="logistic", intensities="absolute")
+    with pytest.warns(dl.DelineoWarning, match="only background"):
+        dl.segment(blobs(1, noise=5)[0].clip(None, 100), model=model)
+
+
+def test_swapped_arguments_and_paths():
+    image, truth = blobs(0)
+    with pytest.raises(dl.InputError, match="give the image first"):
+        dl.learn(truth, np.uint8(image.clip(0, 255)), objects=True)
+    with pytest.raises(dl.InputError, match="is a path"):
+        dl.learn("image.tif", "labels.tif")
+
+
+def test_solid_labels_that_touch_are_a_mask_however_faint():
+    labels = np.zeros((80, 80), int)
+    labels[10:70, 10:40], labels[10:70, 40:70] = 1, 2
+    noise = np.random.default_rng(0).normal(size=labels.shape)
+    assert dl.learn(noise, labels, classifier="logistic").ids == (0, 1, 2)

@@ -245,3 +245,21 @@ def test_a_session_learns_as_a_fresh_run_does_and_its_project_holds_a_model():
     session.save("a.delineo")
     Path("ball.model").unlink()
     np.testing.assert_array_equal(dl.Session.open("a.delineo").result, session.result)
+
+
+def test_the_header_of_its_image():
+    pixels, seeds, _ = noisy_ball((12, 14, 16))
+    dl.write("a.nrrd", dl.Image(pixels, unit="mm", origin=(0, 0, 0)))
+    session = dl.Session(dl.read("a.nrrd"))
+    session.set_seeds(seeds)
+    session.save("file.delineo", source="a.nrrd")
+    amended = dl.Session(dl.Image(pixels, spacing=2, geometry=session.image.geometry))
+    amended.save("amended.delineo", source="a.nrrd")
+
+    dl.write("a.nrrd", dl.Image(pixels, spacing=(3, 1, 1), unit="mm", origin=(0, 0, 0)))
+    with pytest.warns(dl.DelineoWarning, match="spacing or place has changed"):
+        assert dl.Session.open("file.delineo").result.geometry.spacing == (3, 1, 1)
+    assert dl.Session.open("amended.delineo").image.spacing == (2, 2, 2)
+    flipped = dl.Geometry([[0, 0, -1], [0, 1, 0], [1, 0, 0]], [0, 0, 11], "mm")
+    with pytest.raises(dl.InputError, match="another grid"):
+        dl.Session.open("file.delineo", dl.Image(pixels[::-1], geometry=flipped))

@@ -75,7 +75,7 @@ def in_batches(suffix: str | None, second: str | None = None) -> Callable[[Comma
         many = main.replace(
             kind=main.VAR_POSITIONAL, annotation=Annotated[Path, Parameter(help=text)]
         )
-        usual = suffix or "the input's, or .nrrd"
+        usual = suffix or "the input's, .tif for a picture, or else .nrrd"
         annotation = Annotated[str | None, Parameter(help=_SUFFIX_HELP.format(usual))]
         added = inspect.Parameter("suffix", main.KEYWORD_ONLY, default=None, annotation=annotation)
         named = [each for each in rest if each.kind is each.KEYWORD_ONLY]
@@ -129,7 +129,8 @@ class _Batch:
             print_json(items)
         else:
             totals = ", ".join(f"{counts[each]} {each}" for each in ("done", "skipped", "failed"))
-            print(printable(f"{totals}; the outputs are in {self._folder}"))
+            where = f"; the outputs are in {self._folder}" * (counts["failed"] < len(items))
+            print(printable(totals + where))
         if counts["failed"]:
             raise BatchFailure
 
@@ -137,7 +138,7 @@ class _Batch:
         options = self._options | {
             option: self._output(option, path, name, source)
             if option in _OUTPUTS
-            else _filled_in(path, name)
+            else _partner(path, name)
             for option, path in paths(self._options).items()
         }
         outputs = {option: path for option, path in paths(options).items() if option in _OUTPUTS}
@@ -200,6 +201,13 @@ def _by_name(inputs: list[Path]) -> dict[str, Path]:
     if (worst := Counter(map(str.casefold, names.values())).most_common(1)[0])[1] > 1:
         raise InputError(f"two inputs would both be called {worst[0]}: rename one")
     return {names[place]: path for path, place in places.items()}
+
+
+def _partner(path: Path, name: str) -> Path:
+    """In a folder of masks or strokes, the one that has the input's name."""
+    members = path.expanduser().iterdir() if path.expanduser().is_dir() else ()
+    own = [each for each in members if stem_of(each) == name and image_suffix(each)]
+    return own[0] if len(own) == 1 else _filled_in(path, name)
 
 
 def _filled_in(path: Path, name: str) -> Path:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import os
 from collections.abc import Collection
 from importlib import util
 from typing import Any
@@ -12,11 +13,14 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from delineo.core.errors import InputError
 from delineo.runtime import memory
 
+_READ = ("image", "seeds", "labels", "mask", "probabilities")
 _TRIVIAL_BYTES = 1 << 26  # below this, asking the system costs more than the job
 
 
 def real_array(name: str, values: ArrayLike) -> NDArray[Any]:
     """`values` as an array of booleans, integers or floats, not copied if it is one."""
+    if isinstance(values, str | os.PathLike) and name in _READ:
+        raise InputError(f"{name} is a path: give what delineo.read returns for it")
     try:
         array = np.asarray(values)
     except ValueError as error:

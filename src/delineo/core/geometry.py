@@ -66,6 +66,11 @@ class Geometry:
         """A pixel's area or a voxel's volume, on a sheared grid too."""
         return abs(float(np.linalg.det(self.steps)))
 
+    @property
+    def is_bare(self) -> bool:
+        """As that of an array, which says nothing."""
+        return not (self.placed or self.unit) and set(self.spacing) == {1}
+
     def with_spacing(self, spacing: ArrayLike | None, unit: str | None = None) -> Self:
         """The same origin and directions, with the spacing and the unit replaced if given."""
         scale = 1 if spacing is None else checked_spacing(spacing, self.ndim) / self.spacing
@@ -74,6 +79,14 @@ class Geometry:
 
     def has_scale_of(self, other: Geometry) -> bool:
         return self.unit == other.unit and np.allclose(self.spacing, other.spacing, 1e-9, 0)
+
+    def is_like(self, other: Geometry) -> bool:
+        """To within what headers round away."""
+        finest = min(self.spacing)
+        return (self.ndim, self.unit) == (other.ndim, other.unit) and (
+            np.allclose(other.steps, self.steps, atol=1e-4 * finest)
+            and np.allclose(other.origin, self.origin, 1e-7, 1e-2 * finest)
+        )
 
     def to_world(self, indices: ArrayLike) -> Floats:
         return self._points("indices", indices) @ self.steps + self.origin

@@ -189,18 +189,16 @@ def _grid_for(
     if image is None:
         return labels, own
     other = image.geometry.with_spacing(spacing, unit)
-    if labels.spatial_shape != image.spatial_shape or _is_bare(labels.geometry):
+    if labels.spatial_shape != image.spatial_shape or labels.geometry.is_bare:
         return image, other
-    if _is_bare(image.geometry):
+    if image.geometry.is_bare:
         return labels, own
     if is_result:
         other = other.with_spacing(own.spacing, own.unit)
     if own.placed and other.placed:
-        is_alike = own.unit == other.unit and (
-            np.allclose(other.steps, own.steps, atol=1e-4 * min(own.spacing))
-            and np.allclose(other.origin, own.origin, 1e-7, 1e-2 * min(own.spacing))
-        )
-        return (labels, own) if is_alike else (image, image.geometry.with_spacing(spacing, unit))
+        if own.is_like(other):
+            return labels, own
+        return image, image.geometry.with_spacing(spacing, unit)
     ratios = np.divide(own.spacing, other.spacing) * conversion(own.unit, other.unit)
     if not np.allclose(ratios[_kept_axes(labels.spatial_shape)], 1, 1e-3):
         first, second = (
@@ -212,7 +210,3 @@ def _grid_for(
         )
     is_known = is_result or not other.unit or (own.placed and own.unit)
     return (labels, own) if is_known else (image, other)
-
-
-def _is_bare(geometry: Geometry) -> bool:
-    return not (geometry.placed or geometry.unit) and set(geometry.spacing) == {1}

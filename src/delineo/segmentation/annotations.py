@@ -14,14 +14,26 @@ from delineo.core.scene import Mask, Scene, sample
 _IMAGES, _PIXELS = 8, 1 << 22  # that are looked at, at most
 _RUN = 8  # pixels across an outline: two inside, and the rest outside
 _EDGE = 1.5  # times the change beyond an outline, which makes it an edge
+_ROUGH = 0.2  # the share of pixels that differ from the next
 _MINOR = 0.05  # of all outlines: a label with less has no say
 _PLANE, _BRUSH = 0.7, 4  # marked pixels for each on the outline; a whole plane has 0.5
+_WIDEST = 2.5  # brushes
 _SPARSE, _APART = 0.15, 0.02
 
 
 class Annotated(NamedTuple):
     scene: Scene
     ids: NDArray[Any]  # in the scene's shape
+
+    def require_unswapped(self) -> None:
+        """Labels are constant in patches, and images seldom are."""
+        pixels = sample(None, self.ids.size - 1)
+        here, there = (np.unravel_index(each, self.ids.shape) for each in (pixels, pixels + 1))
+        own, other = ((a[here] != a[there]).sum() for a in (self.ids, self.scene.channels[0]))
+        if own > max(_ROUGH * len(pixels), 2 * other):
+            raise InputError(
+                "labels looks like an image, and the image like labels: give the image first"
+            )
 
     def inside(self) -> NDArray[Any]:
         """The ids of the valid pixels."""
@@ -51,7 +63,10 @@ class Annotated(NamedTuple):
 
 
 def are_strokes(annotated: Sequence[Annotated]) -> bool:
-    """A mask's outlines follow edges in the image. Strokes' do not, and strokes are thin."""
+    """A mask's outlines follow edges in the image. Strokes' do not, and strokes are thin.
+
+    Solid labels that border on one another are masks too.
+    """
     picked = (annotated[index].part(_PIXELS) for index in sample(None, len(annotated), _IMAGES))
     parts = [each for each in picked if each is not None]
     steps = [each for part in parts for each in _steps_at_outlines(part)]
@@ -61,9 +76,12 @@ def are_strokes(annotated: Sequence[Annotated]) -> bool:
         across[ids == label].sum() > _EDGE * beyond[ids == label].sum()
         for label in labels[counts >= _MINOR * len(ids)]
     ]
-    if parts and all(map(_is_thin, parts)) and not (is_on_edges and all(is_on_edges)):
-        return True
     if is_on_edges and all(is_on_edges):
+        return False
+    if parts and all(map(_is_thin, parts)):
+        return True
+    is_solid = parts and not any(_is_narrow(each, _WIDEST) for each in parts)
+    if is_solid and np.median([*map(_touching, parts)]) > _APART:
         return False
     raise InputError(
         "labels could be full masks or strokes, so say what 0 means: "
@@ -87,14 +105,22 @@ def _steps_at_outlines(part: Annotated) -> Iterator[NDArray[Any]]:
 
 
 def _is_thin(part: Annotated) -> bool:
-    """In a volume, painted on planes. In an image, narrow, sparse and apart."""
-    ids, marked = part.ids, part.ids > 0
-    size = np.count_nonzero(marked)
-    outlines = [np.count_nonzero(np.diff(marked, axis=axis)) for axis in range(ids.ndim)]
-    if ids.ndim == 3:
-        return bool(size < _PLANE * sum(outlines))
-    contacts = sum(np.count_nonzero(np.diff(ids, axis=axis)) for axis in range(ids.ndim)) - sum(
-        outlines
-    )
-    is_narrow = size < max(_BRUSH, max(ids.shape) / 100) * sum(outlines)
-    return bool(is_narrow and size < _SPARSE * ids.size and contacts <= _APART * sum(outlines))
+    """In an image, also sparse and apart."""
+    is_sparse = np.count_nonzero(part.ids) < _SPARSE * part.ids.size
+    is_apart = bool(is_sparse) and _touching(part) <= _APART
+    return _is_narrow(part) and (part.ids.ndim == 3 or is_apart)
+
+
+def _is_narrow(part: Annotated, brushes: float = 1) -> bool:
+    """In a volume, painted on planes."""
+    width = _PLANE if part.ids.ndim == 3 else brushes * max(_BRUSH, max(part.ids.shape) / 100)
+    return bool(np.count_nonzero(part.ids) < width * _borders(part.ids > 0))
+
+
+def _touching(part: Annotated) -> float:
+    """The borders between labels, against those with 0."""
+    return _borders(part.ids) / max(_borders(part.ids > 0), 1) - 1
+
+
+def _borders(ids: NDArray[Any]) -> int:
+    return sum(int(np.count_nonzero(np.diff(ids, axis=axis))) for axis in range(ids.ndim))

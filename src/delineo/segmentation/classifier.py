@@ -23,6 +23,7 @@ Kind = Literal["network", "trees", "logistic"]
 #: What a scene needs beside its features and probabilities, in bytes a pixel.
 WORKING_BYTES = 12
 
+_FOR_STACKS = "each_slice for a stack, or a folder's files one by one"
 _VERSION, _CONTEXT = 1, "context"
 _MOST_ZOOM = 4  # between the pixel sizes in training and in use
 
@@ -49,16 +50,15 @@ class Grid:
         if (other.ndim, other.channels) != (self.ndim, self.channels):
             remedy = "give one like it"
             if (self.ndim, other.ndim) == (2, 3):
-                is_grey = self.channels == other.channels
-                remedy += f", or {'each_slice for a stack' if is_grey else 'its channel_axis'}"
+                is_colour = self.channels != other.channels
+                remedy += f", or {'its channel_axis' if is_colour else _FOR_STACKS}"
             raise InputError(f"image is {other}, and {name} {self}: {remedy}")
 
     def sizes_in(self, scene: Scene) -> list[float]:
         """Those of the scene's pixels, counted in this grid's. With no scale they are alike."""
         own = Grid.of(scene)
         zoom = own.pixel * conversion(own.unit, self.unit) / self.pixel
-        is_bare = [each.unit is None and each.pixel == 1 for each in (own, self)]
-        if any(is_bare) and (own.unit or self.unit):
+        if any(each.unit is None and each.pixel == 1 for each in (own, self)):
             zoom = 1
         elif not 1 / _MOST_ZOOM <= round(zoom, 3) <= _MOST_ZOOM:
             warn(
@@ -84,6 +84,7 @@ class Classifier:
     biases: tuple[float, ...] = field(repr=False)  # log odds, for how common each label is
     context: "learning.Network | None" = field(repr=False)  # reads the predictor's output
     strength: float  # of the spatial prior at smoothness 1
+    margins: bool = field(repr=False)  # whether a training image had blank ones
     names: Mapping[int, str] = field(default_factory=dict)
     colours: Mapping[int, Colour] = field(default_factory=dict, repr=False)
 
@@ -100,11 +101,23 @@ class Classifier:
         The options are those of `segment`.
         """
         scene = Scene.of(image, mask, spacing, channel_axis, WORKING_BYTES, "get probability 0")
-        return self.predict(self.features_of(scene)).reshape(-1, *scene.image.spatial_shape)
+        return self.applied(scene).reshape(-1, *scene.image.spatial_shape)
 
-    def features_of(self, scene: Scene) -> learning.PixelFeatures:
-        """Those of a new image, at the scales and intensities of the training."""
+    def applied(self, scene: Scene) -> Field:
+        """To a new image. Blank margins that the training lacked would upset all the rest."""
         self.grid.require_like(Grid.of(scene), "the model is for")
+        if self.margins or (box := learning.within_margins(scene)) is None:
+            return self.predict(self._features_of(scene))
+        if self.ids[0] == 0:
+            chances = np.zeros((len(self.ids), *scene.shape), np.float32)
+            chances[0] = 1 if scene.valid is None else scene.valid
+        else:
+            chances = self.predict(self._features_of(scene))
+        chances[:, *box] = self.predict(self._features_of(scene.within(box)))
+        return chances
+
+    def _features_of(self, scene: Scene) -> learning.PixelFeatures:
+        """At the scales and intensities of the training."""
         levels = self.exposure.levels_for(learning.Specimen.of(scene))
         return learning.PixelFeatures.of(scene, levels, self.grid.sizes_in(scene))
 
@@ -140,6 +153,7 @@ class Classifier:
             "biases": list(self.biases),
             "context": self.context is not None,
             "strength": self.strength,
+            "margins": self.margins,
             "names": {str(label): name for label, name in self.names.items()},
             "colours": {str(label): list(map(int, own)) for label, own in self.colours.items()},
         }
@@ -168,6 +182,7 @@ class Classifier:
             tuple(facts["biases"]),
             context,
             facts["strength"],
+            facts["margins"],
             {int(label): name for label, name in facts["names"].items()},
             {int(label): tuple(own) for label, own in facts["colours"].items()},
         )
@@ -208,6 +223,7 @@ def _checked_facts(facts: dict[str, Any]) -> dict[str, Any]:
         "biases": lambda own: are_within(own, -100, 100) and len(own) == len(facts["ids"]),
         "context": lambda has_one: isinstance(has_one, bool),
         "strength": lambda strength: is_within(strength, 1e-3, 1e3),
+        "margins": lambda had_any: isinstance(had_any, bool),
         "names": lambda names: is_legend(names, lambda name: isinstance(name, str)),
         "colours": lambda own: is_legend(
             own, lambda c: are_within(c, 0, 255, [int]) and len(c) == 3

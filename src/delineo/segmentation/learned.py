@@ -125,7 +125,7 @@ class Learner:
         cause = facts, [each.tobytes() for each in arrays.values()]
         if self._last is None or self._last.cause != cause:
             self._last = None
-            self._last = _Prediction(cause, model, model.predict(model.features_of(self._scene)))
+            self._last = _Prediction(cause, model, model.applied(self._scene))
         return self._last
 
 

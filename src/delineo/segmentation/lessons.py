@@ -111,7 +111,10 @@ class Lesson:
             examples = learning.Examples(rows, classes, shares, layout, not exposure.is_shared)
             predictor = learning.fitted(kind, examples)
             strength = _STRENGTHS[grid.ndim]
-            model = Classifier(kind, self.ids, grid, exposure, predictor, biases, None, strength)
+            margins = any(map(learning.within_margins, self.scenes))
+            model = Classifier(
+                kind, self.ids, grid, exposure, predictor, biases, None, strength, margins
+            )
             if self.is_sparse or kind != "network" or len(self.ids) > _MOST_IN_CONTEXT:
                 return model
             rows = read(lambda own, pixels: own.context(model.predict(own)).at(pixels))

@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from delineo.core.checks import one_of
-from delineo.core.errors import InputError
+from delineo.core.errors import InputError, warn
 from delineo.core.image import is_series, legend_of
 from delineo.core.legend import Colour
 from delineo.core.options import checked_options
@@ -137,6 +137,8 @@ def segment(
         result = frame_by_frame(run, image, seeds, options)
     else:
         result = run(image, seeds, options)
+    if "model" in options and not result.labels.any():
+        warn("the model found only background: check that the image is like its training images")
     legend = legend_of(seeds)
     names, colours = names | legend["names"], colours | legend["colours"]
     return replace(result, names=names, colours=colours) if names or colours else result

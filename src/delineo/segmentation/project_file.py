@@ -49,6 +49,15 @@ class Source(NamedTuple):
             return own if digest(own := self.read()) == digest(image) else None
         return None
 
+    def holds(self, image: Image) -> bool:
+        """Under a header that does not contradict its geometry."""
+        own = self.image_like(image)
+        return own is not None and _agrees(own.geometry, image.geometry)
+
+
+def _agrees(header: Geometry, known: Geometry) -> bool:
+    return header.is_bare or header.is_like(known)
+
 
 def digest(image: Image) -> str:
     """Tells apart the images that a user might mix up."""
@@ -126,15 +135,24 @@ class ProjectFile:
         return self.accepted(image)
 
     def accepted(self, given: ArrayLike) -> Image:
-        """Its own pixels get the geometry that they had. Others need the same shape."""
+        """Its own pixels get the geometry that they had, unless their header now says otherwise."""
         image = with_gaps(given, None)
         if image.grid_shape != self.project.seeds.shape:
             raise InputError(
                 f"the project's strokes have shape {self.project.seeds.shape} and the image "
                 f"{image.grid_shape}: give the image that they were painted on"
             )
+        is_agreed = _agrees(image.geometry, self._geometry)
         if digest(image) != self.digest:
+            if not is_agreed and image.geometry.placed and self._geometry.placed:
+                raise InputError(
+                    "the image lies on another grid than the project's, where its strokes would "
+                    "be misplaced: give the image that they were painted on"
+                )
             warn("the image is not the one that the project was made on, so the labels may differ")
+            return image
+        if not is_agreed:
+            warn("the image's spacing or place has changed since the project was saved: it is used")
             return image
         reference = image.geometry.reference
         return image.with_geometry(dataclasses.replace(self._geometry, reference=reference))

@@ -74,11 +74,11 @@ class Session:
     def save(self, path: PathLike, source: PathLike | None = None) -> None:
         """Write all but the history to a .delineo file.
 
-        It refers to the image's file, the `source`, if that holds these very pixels. Otherwise it
-        holds a copy of the image.
+        It refers to the image's file, the `source`, if that holds this very image. Otherwise it
+        holds a copy.
         """
         known = self.source if source is None else Source(Path(source).expanduser().resolve(), {})
-        self.source = known if known and known.image_like(self.image) else None
+        self.source = known if known and known.holds(self.image) else None
         write_project(path, self._project, self.image, self.source)
 
     @property

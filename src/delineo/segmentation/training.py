@@ -73,6 +73,7 @@ def learn(
             if annotated:
                 Grid.of(annotated[0].scene).require_like(Grid.of(scene), "the first")
             ids = labels_on(scene.image, "labels", own_labels).reshape(scene.shape)
+            Annotated(scene, ids).require_unswapped()
             annotated.append(Annotated(scene, (ids > 0).view(np.uint8) if objects else ids))
     lesson = Lesson.from_labels(annotated, zero)
     is_shared = None if intensities == "auto" else intensities == "absolute"

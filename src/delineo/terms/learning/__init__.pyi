@@ -4,6 +4,7 @@ from .fitting import fitted as fitted
 from .intensities import Exposure as Exposure
 from .intensities import Levels as Levels
 from .intensities import Specimen as Specimen
+from .margins import within_margins as within_margins
 from .predictors import Forest as Forest
 from .predictors import Network as Network
 from .predictors import softmax as softmax

@@ -136,11 +136,11 @@ class Exposure:
         for _ in range(_ROUNDS):  # of expectation and maximisation
             parts = amounts * looks
             amounts = (parts / parts.sum(axis=0) * shares).sum(axis=2, keepdims=True)
-        chances = (amounts * looks).sum(axis=0)
-        chances[:, [0, -1]] = _STRAY  # these bins are endless, and explain nothing
-        # Or the levels that squeeze the values into fewer bins would always win.
-        widths = np.log(levels.spread) - np.log(specimen.levels.spread)
-        return float(np.mean((shares * np.log(chances)).sum(axis=1) - widths))
+        # As densities on its own levels, or those that squeeze it into fewer bins would always win.
+        stretch = (specimen.levels.spread / levels.spread)[:, np.newaxis]
+        chances = np.minimum((amounts * self.looks).sum(axis=0) * stretch, 1)
+        chances[:, [0, -1]] = 0  # these bins are endless, and explain nothing
+        return float((shares * np.log(chances + _STRAY)).sum(axis=1).mean())
 
 
 def _pooled(images: Iterable[Sequence[Floats]]) -> list[Floats]:
