@@ -165,3 +165,16 @@ def test_kernels_stay_in_bounds():
 def test_kernels_also_run_interpreted(name, tests):
     path = str(PROJECT / "tests" / name)
     assert " passed" in python("-m", "pytest", "-qx", path, "-k", tests, NUMBA_DISABLE_JIT="1")
+
+
+def test_a_thread_can_finish_its_work_while_python_exits():
+    script = """
+import threading
+from delineo.runtime.threads import parallel_map, threads
+def late():
+    threading.main_thread().join()
+    with threads(2):
+        print(parallel_map(abs, [-1, -2]))
+threading.Thread(target=late).start()
+"""
+    assert python("-c", script).strip() == "[1, 2]"

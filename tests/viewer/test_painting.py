@@ -116,7 +116,7 @@ def test_the_slice_in_view_comes_first_and_is_final(painted):
     seen, layer = [], painted.viewer.layers["segmentation"]
     painted.panel.workspace.session.correct((14, 1, 1), 0)
     painted.look_at((14, 0, 0))
-    layer.events.thumbnail.connect(lambda _: seen.append(painted.pixels("segmentation")))
+    layer.events.set_data.connect(lambda _: seen.append(painted.pixels("segmentation")))
     painted.paint(3, (14, 5, 3), (14, 30, 3))
     painted.wait()
     early, final = seen[-2:]
@@ -292,7 +292,7 @@ def test_confidence_leads_to_the_least_certain_slice(window, ball):
     driver.press("Least certain slice")
     driver.wait()
     worst = np.square(1 - confidence).sum(axis=(1, 2)).argmax()
-    assert driver.panel.workspace.overlays.cursor()[0] == worst != 10
+    assert driver.panel.workspace.overlays.sight.cursor()[0] == worst != 10
 
 
 def test_the_surface_lies_on_its_voxels(painted, ball):

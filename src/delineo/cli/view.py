@@ -11,7 +11,7 @@ from delineo.cli.reading import with_reading_options
 from delineo.cli.sessions import session_for
 from delineo.cli.terminal import working
 from delineo.core.checks import require_extra
-from delineo.core.errors import InputError
+from delineo.core.errors import InputError, warn, warnings_as_notes
 from delineo.io.suffixes import PROJECT_SUFFIX, require_suffix
 
 
@@ -56,12 +56,14 @@ def view(
         project = project.expanduser().resolve()
     if image is None:
         image, project = project, None
-    session = None
+    session, notes = None, list[str]()
     if image is not None:
         old = project if project and project.exists() else None
-        with working(None):
+        with working(None), warnings_as_notes() as notes:
             options |= {"unit": unit}
             session = session_for(image, old, seeds, method, parsed_names(names), options)
+        for note in notes:
+            warn(note)
         if project and not old:
             session.save(project)
     elif seeds or method or names or unit or options:
@@ -69,4 +71,4 @@ def view(
 
     from delineo.viewer.window import run  # Qt takes seconds to load
 
-    run(session, image, project)
+    run(session, image, project, notes)

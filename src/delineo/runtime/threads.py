@@ -57,7 +57,10 @@ def parallel_map[T, R](function: Callable[[T], R], items: Iterable[T]) -> list[R
 
     count = min(thread_count(), len(pending))
     with ctrl_c_postponed(pending.clear) if count > 1 else contextlib.nullcontext():
-        helpers = [_pool().submit(work) for _ in range(count - 1)]
+        helpers = []
+        with contextlib.suppress(RuntimeError):  # while Python exits, the caller works alone
+            for _ in range(count - 1):
+                helpers.append(_pool().submit(work))
         try:
             work()
         finally:

@@ -40,6 +40,12 @@ class Autosave:
         others = set(recovery_folder().glob(f"{self._key}-*.delineo")) - {self._spare}
         return max(others, key=lambda each: each.stat().st_mtime_ns, default=None)
 
+    def whereabouts(self) -> list[str]:
+        """For when it has ended, if there was any work."""
+        if self.path is not None:
+            return [f"The last work is saved in {self.path.name}."]
+        return ["The last work is kept: open its image to restore it."] * self._spare.exists()
+
     def schedule(self) -> None:
         if self._timer is None and self._session.project is not self._saved:
             self._timer = threading.Timer(self._delay, self.flush)

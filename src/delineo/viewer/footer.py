@@ -1,16 +1,19 @@
 """The foot of the panel: progress and messages."""
 
+from collections.abc import Sequence
+
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QLabel, QProgressBar, QVBoxLayout, QWidget
 
+_AMBER = "color: #e69f00"
 _PATIENCE = 300  # milliseconds of work before its progress shows
 
 
 class Footer(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.status, self.message = (
-            QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText) for _ in range(2)
+        self.notice, self.status, self.message = (
+            QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText) for _ in range(3)
         )
         self.bar = QProgressBar(maximum=0, textVisible=False)
         self.bar.setMaximumHeight(6)
@@ -20,15 +23,22 @@ class Footer(QWidget):
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(4)
-        for widget in (self.bar, self.status, self.message):
+        for widget in (self.bar, self.status, self.notice, self.message):
             column.addWidget(widget)
+        self.notice.setStyleSheet(_AMBER)
+        self.notify([])
         self.rest()
+
+    def notify(self, notes: Sequence[str]) -> None:
+        """Of the image in use. They stay while messages come and go."""
+        self.notice.setText("\n".join(dict.fromkeys(notes)))
+        self.notice.setVisible(bool(notes))
 
     def tell(self, text: str) -> None:
         self._say(text, "")
 
     def complain(self, text: str) -> None:
-        self._say(text, "color: #e69f00")
+        self._say(text, _AMBER)
 
     def note_progress(self, status: str) -> None:
         self._progress = status

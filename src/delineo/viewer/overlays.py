@@ -1,6 +1,6 @@
 """The layers that a session lays over its image."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +18,10 @@ from delineo.core.mesh import Mesh
 from delineo.core.results import Segmentation
 from delineo.viewer.colours import MOST_COLOURED, label_colormap, label_features
 from delineo.viewer.placement import KEY, Placement, Scan
+from delineo.viewer.sight import Sight
 from delineo.viewer.widgets import later
 
 _STACK = ("segmentation", "objects", "confidence", "surface", "corrections", "strokes", "guide")
-_THICK = 1.2  # times the spacing within them
 _PAINTED = ("strokes", "corrections", "segmentation")
 _OPACITY = {"segmentation": 0.3, "objects": 0.6, "corrections": 0.35, "strokes": 0.9}
 _TRANSFORM = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
@@ -37,6 +37,7 @@ class Overlays(QObject):
     def __init__(self, viewer: Any, base: Any, image: Image) -> None:
         super().__init__()
         self.base, self.placement, self._viewer = base, Placement.of(image), viewer
+        self.sight = Sight(viewer, base, image)
         self._grid, self._geometry = Scan(image), self._base_geometry()
         self._layers: dict[str, Any] = {}
         self._shown: dict[str, NDArray[Any]] = {}
@@ -46,39 +47,6 @@ class Overlays(QObject):
         viewer.dims.events.ndisplay.connect(self._uncover_surface)
         for name in _TRANSFORM:
             getattr(base.events, name).connect(self._follow_base)
-
-    def cursor(self, position: Sequence[float] | None = None) -> NDArray[np.intp]:
-        """The nearest pixel to a world position, by default in the slice in view."""
-        shape = np.take(self._grid.image.grid_shape, self.placement.axes)
-        there = self.base.world_to_data(self._viewer.dims.point if position is None else position)
-        return np.asarray(np.clip(np.rint(there[-len(shape) :]), 0, shape - 1), np.intp)
-
-    def plane(self) -> list[int]:
-        """The layers' axes that are in view."""
-        dims = self._viewer.dims
-        return sorted(axis - dims.ndim + len(self.placement.axes) for axis in dims.displayed)
-
-    def go_to(self, axis: int, index: int) -> None:
-        axis -= len(self.placement.axes)
-        point = np.array(self.base.world_to_data(self._viewer.dims.point))
-        point[axis] = index
-        self._viewer.dims.set_point(axis, self.base.data_to_world(point)[axis])
-
-    def bring_into_view(self) -> None:
-        """Thick slices are painted in their own plane."""
-        image, order, dims = self._grid.image, list(self.placement.order), self._viewer.dims
-        sizes, spacing = np.take(image.spatial_shape, order), np.take(image.spacing, order)
-        depth = int(sizes.argmin() if 1 in sizes else spacing.argmax())
-        if len(order) == 3 and (1 in sizes or spacing[depth] > _THICK * np.sort(spacing)[1]):
-            first = dims.ndim - 3
-            space = sorted(range(first, dims.ndim), key=lambda axis: axis != first + depth)
-            dims.order = (*range(first), *space)
-        there = self.base.world_to_data(dims.point)[-len(order) :]
-        outside = np.flatnonzero((there < -0.5) | (there > sizes - 0.5))
-        for axis in outside.tolist():
-            self.go_to(axis + self.placement.is_series, sizes[axis] // 2)
-        if len(outside):
-            self._viewer.fit_to_view(layers=[self.base])
 
     def get(self, name: str) -> Any:
         """None if it is not in the viewer."""
@@ -99,12 +67,6 @@ class Overlays(QObject):
             while self._early:
                 index, self._shown[name][index] = self._early.popitem()
         return self._shown[name]
-
-    def slice_in_view(self) -> int | None:
-        """Its index, if it lies across the first axis of a volume's array."""
-        across = self.placement.order.index(0)
-        is_first = len(self.placement.axes) == 3 and across not in self.plane()
-        return int(self.cursor()[across]) if is_first and not self.placement.is_series else None
 
     def show_early(self, index: int, ids: NDArray[Any]) -> None:
         """One slice of the segmentation, ahead of the rest."""
@@ -213,7 +175,10 @@ class Overlays(QObject):
         self._covering = self._covering if is_alone else []
 
     def rescale(self, geometry: Geometry) -> None:
-        """Draw the image with another spacing and unit."""
+        """Draw the image with another spacing and unit, and stay on its slice."""
+        if geometry.has_scale_of(self._geometry):
+            return
+        here = self.sight.cursor()
         old, new = (
             replace(self.placement, geometry=each).transform()
             for each in (self._geometry, geometry)
@@ -222,6 +187,9 @@ class Overlays(QObject):
         with QSignalBlocker(self):
             self.base.scale *= np.r_[np.ones(first), np.divide(new["scale"], old["scale"])]
             self.base.units = [*self.base.units[:first], *new["units"]]
+        for axis, index in enumerate(here.tolist()):
+            self.sight.go_to(axis, index)
+        self.sight.fit()
 
     def _on_paint(self, name: str) -> None:
         """napari tells of a drag after it, but of a polygon just before."""

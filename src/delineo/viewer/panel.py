@@ -32,7 +32,7 @@ from delineo.viewer.controls import Controls
 from delineo.viewer.files import SAMPLE_STROKES, image_layers, read_layers
 from delineo.viewer.footer import Footer
 from delineo.viewer.placement import KEY, Scan, scan_of
-from delineo.viewer.widgets import button, later, row
+from delineo.viewer.widgets import Manners, button, later, row
 from delineo.viewer.worker import is_python_alive, message_of
 from delineo.viewer.workspace import Workspace
 
@@ -60,7 +60,7 @@ class Panel(QWidget):
                 ("Open…", "An image or a project.", self._ask_open),
                 ("Save as…", "Strokes, names and options, as a project.", self._ask_save),
                 ("Export…", "The labels, the measurements or the surface.", self._ask_export),
-                ("Restore", "Go on from there.", self._restore),
+                ("Restore", "Go on from there, in place of the present strokes.", self._restore),
                 ("Discard", "Delete that work.", self._discard),
             )
         }
@@ -68,7 +68,9 @@ class Panel(QWidget):
         self._offer, self._offer_text = QWidget(), QLabel(wordWrap=True)
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)
+        self._manners = Manners(self)
         self._lay_out()
+        self._manners.teach(self)
         layers = self.viewer.layers.events
         layers.inserted.connect(self._on_inserted)
         layers.removing.connect(self._make_canvas_current)
@@ -105,7 +107,7 @@ class Panel(QWidget):
                 return
             added = [self._add(*each) for each in layers]
             if isinstance(added[0], ImageLayer):
-                self.work_on(added[0])
+                self._work_on(added[0])
 
         self._guarded(load)
 
@@ -116,17 +118,16 @@ class Panel(QWidget):
         self._begin(first, session, project)
 
     def work_on(self, layer: Any) -> None:
-        def begin() -> None:
-            scan = scan_of(layer, self.viewer.layers)
-            session = (
-                Session.open(scan.project, scan.image) if scan.project else Session(scan.image)
-            )
-            session.source = scan.source
-            self._begin(layer, session, scan.project)
-
-        if self.controls is None or layer is not self.workspace.overlays.base:
-            self._guarded(begin)
+        self._guarded(lambda: self._work_on(layer))
         self._on_layers()
+
+    def _work_on(self, layer: Any) -> None:
+        if self.controls is not None and layer is self.workspace.overlays.base:
+            return
+        scan = scan_of(layer, self.viewer.layers)
+        session = Session.open(scan.project, scan.image) if scan.project else Session(scan.image)
+        session.source = scan.source
+        self._begin(layer, session, scan.project)
 
     def _close_file(self) -> bool:
         """False if its strokes could not be saved. An image that has no file stays."""
@@ -163,9 +164,9 @@ class Panel(QWidget):
             try:
                 action()
             except Exception as error:
-                notes.append(message_of(error))
+                self.footer.complain(message_of(error))
         if notes:
-            self.footer.complain("; ".join(notes))
+            self.footer.notify(notes)
 
     def _begin(self, layer: Any, session: Session, project: Path | None) -> None:
         if self.controls is not None and not self.workspace.autosave.flush():
@@ -174,11 +175,13 @@ class Panel(QWidget):
         workspace = Workspace(self.viewer, layer, session, project)
         self.controls = Controls(workspace)
         self._scroll.setWidget(self.controls)
+        self.footer.tell("")
+        workspace.configured.connect(lambda: self._manners.teach(self))
         workspace.told.connect(self.footer.tell)
         workspace.failed.connect(self.footer.complain)
         workspace.worker.progressed.connect(self.footer.note_progress)
         workspace.worker.rested.connect(self.footer.rest)
-        workspace.overlays.bring_into_view()
+        workspace.overlays.sight.bring_into_view()
         workspace.start()
         self.controls.tools.choose("strokes", "brush")
         self._display_offer()
@@ -192,6 +195,7 @@ class Panel(QWidget):
             controls.workspace.overlays.remove()
             self._scroll.takeWidget().deleteLater()
             self._offer.hide()
+            self.footer.notify(controls.workspace.autosave.whereabouts())
             controls.workspace.worker.progressed.disconnect(self.footer.note_progress)
             controls.workspace.worker.rested.disconnect(self.footer.rest)
             self.footer.rest()
@@ -208,13 +212,20 @@ class Panel(QWidget):
         holds = self.workspace.overlays.holds if self.controls else lambda _: False
         return [n for n in self.viewer.layers if isinstance(n, ImageLayer) and not holds(n)]
 
-    def _on_inserted(self) -> None:
+    def _on_inserted(self, event: Any) -> None:
         self._on_layers()
-        later(self, self._start_by_itself)  # once napari has added them all
+        if self.controls is None or not self.workspace.overlays.holds(event.value):
+            later(self, self._start_by_itself)  # once napari has added them all
+
+    def _has_strangers(self) -> bool:
+        """Whether some image is not a channel of the one in use."""
+        return len({id(each.metadata.get(KEY, each)) for each in self._images()}) > 1
 
     def _start_by_itself(self) -> None:
         if self.controls is None and (images := self._images()):
             self.work_on(images[0])
+        elif self.controls and self._has_strangers():
+            self.footer.tell("To work on another image, choose it in the list at the top.")
         if self.controls and SAMPLE_STROKES in self.viewer.layers:
             strokes = self.viewer.layers[SAMPLE_STROKES]
             is_blank = KEY in strokes.metadata and not self.workspace.session.project.seeds.any()
@@ -237,7 +248,7 @@ class Panel(QWidget):
     def _end_if_gone(self) -> None:
         if self.controls and self.workspace.overlays.base not in self.viewer.layers:
             self._end()
-            self.footer.tell("The image was closed. Its strokes come back when you open it again.")
+            self.footer.tell("The image was closed.")
 
     def _display_offer(self) -> None:
         self._left_over = self.workspace.autosave.left_over()

@@ -140,7 +140,7 @@ class Tools(QObject):
         if self._viewer.dims.ndisplay == 3:
             self._workspace.failed.emit("this tool works on a slice: switch to the 2D view")
             return
-        point = self._overlays.cursor(event.position)
+        point = self._overlays.sight.cursor(event.position)
         if self.tool == "merge":
             self._merge(point)
         elif self.tool == "live-wire":
@@ -148,13 +148,13 @@ class Tools(QObject):
         else:
             yield
             while event.type == "mouse_move":
-                self._outline(point, self._overlays.cursor(event.position))
+                self._outline(point, self._overlays.sight.cursor(event.position))
                 yield
-            self._set_box(point, self._overlays.cursor(event.position))
+            self._set_box(point, self._overlays.sight.cursor(event.position))
 
     def _on_move(self, _: Any, event: Any) -> None:
         if self.tool == "live-wire" and self._anchors:
-            self._follow(self._overlays.cursor(event.position))
+            self._follow(self._overlays.sight.cursor(event.position))
 
     def _on_double_click(self, _: Any, event: Any) -> None:
         if self.tool == "live-wire" and len(self._anchors) > 2:
@@ -174,7 +174,7 @@ class Tools(QObject):
 
     def _set_box(self, first: Point, last: Point) -> None:
         """In a volume it is as deep as it is long; redrawn over itself, it keeps its depth."""
-        plane, placement = self._overlays.plane(), self._overlays.placement
+        plane, placement = self._overlays.sight.plane(), self._overlays.placement
         low, high = np.minimum(first, last), np.maximum(first, last) + 1
         if (high - low)[plane].min() < 3:
             self._draw_box()
@@ -209,7 +209,7 @@ class Tools(QObject):
         if box is None or self._viewer.dims.ndisplay == 3:
             self._overlays.show_guide(None)
             return
-        here, plane = self._overlays.cursor(), self._overlays.plane()
+        here, plane = self._overlays.sight.cursor(), self._overlays.sight.plane()
         first, last = here.copy(), here.copy()
         first[plane], last[plane] = box[0, plane], box[1, plane] - 1
         if (box[0] <= first).all() and (first < box[1]).all():
@@ -218,7 +218,7 @@ class Tools(QObject):
             self._overlays.show_guide(None)
 
     def _outline(self, first: Point, last: Point) -> None:
-        corners, (down, across) = np.tile(first, (5, 1)), self._overlays.plane()
+        corners, (down, across) = np.tile(first, (5, 1)), self._overlays.sight.plane()
         corners[1:3, down], corners[2:4, across] = last[down], last[across]
         self._overlays.show_guide(corners)
 
@@ -231,7 +231,7 @@ class Tools(QObject):
                 self._fill()
                 return
         if not self._anchors:
-            self._trace = _Tracer(self._workspace, point, self._overlays.plane())
+            self._trace = _Tracer(self._workspace, point, self._overlays.sight.plane())
         self._anchors.append(point)
         self._follow(point)
 

@@ -3,8 +3,18 @@
 import html
 from collections.abc import Callable
 
-from qtpy.QtCore import QObject, QTimer
-from qtpy.QtWidgets import QHBoxLayout, QPushButton, QWidget
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QComboBox,
+    QHBoxLayout,
+    QListWidget,
+    QPushButton,
+    QScrollArea,
+    QSlider,
+    QWidget,
+)
 
 
 def tip(text: str) -> str:
@@ -34,3 +44,21 @@ def row(*widgets: QWidget) -> QHBoxLayout:
     for each in widgets:
         line.addWidget(each)
     return line
+
+
+class Manners(QObject):
+    """A click leaves the keys with napari, and the wheel scrolls without changing a value."""
+
+    def teach(self, parent: QWidget) -> None:
+        for each in parent.findChildren(QWidget):
+            if isinstance(each, QAbstractButton | QComboBox | QListWidget | QScrollArea | QSlider):
+                each.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            if isinstance(each, QAbstractSpinBox):
+                each.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            if isinstance(each, QAbstractSpinBox | QComboBox | QSlider):
+                each.installEventFilter(self)
+
+    def eventFilter(self, _: QObject, event: QEvent) -> bool:
+        if is_wheel := event.type() == QEvent.Type.Wheel:
+            event.ignore()  # which passes it on to the parent
+        return is_wheel

@@ -14,13 +14,18 @@ def open_window() -> Panel:
     panel = Panel(viewer)
     viewer.window.add_dock_widget(panel, name="Delineo", area="right", add_vertical_stretch=False)
     viewer.show()
+    top = panel.window()
+    top.resize(top.size().boundedTo(top.screen().availableSize()))
     return panel
 
 
-def run(session: Session | None, image: Path | None, project: Path | None) -> None:
+def run(
+    session: Session | None, image: Path | None, project: Path | None, notes: list[str]
+) -> None:
     """Until the user closes the window. The `image` may be the project."""
     panel = open_window()
     if session is not None and image is not None:
         file = image.expanduser().resolve()
         panel.show_session(session, stem_of(file), file if is_project(file) else project)
+    panel.footer.notify(notes)
     napari.run()

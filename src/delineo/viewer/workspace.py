@@ -16,6 +16,7 @@ from qtpy.QtCore import QObject, Signal
 from delineo.core.counts import differing
 from delineo.core.errors import InputError, warn
 from delineo.core.geometry import Geometry
+from delineo.core.labelling import Labelling
 from delineo.core.mesh import Mesh
 from delineo.core.results import Segmentation
 from delineo.core.table import Table
@@ -26,6 +27,7 @@ from delineo.measurement.meshing import mesh
 from delineo.measurement.properties import measure
 from delineo.runtime.reporting import Slicer, early_slices
 from delineo.segmentation.doubt import doubtful_slices
+from delineo.segmentation.methods import UNSEEDED
 from delineo.segmentation.project import CLEARED, Project
 from delineo.segmentation.project_file import ProjectFile
 from delineo.segmentation.replay import Outcome
@@ -75,6 +77,7 @@ class Workspace(QObject):
         self.worker.cancel()
         self.autosave.flush()
         self.overlays.blockSignals(True)
+        self.overlays.sight.close()
         while self._borrowed:
             layer = self._borrowed.pop()
             del layer.undo, layer.redo
@@ -128,7 +131,7 @@ class Workspace(QObject):
     def go_to_doubt(self) -> None:
         """Asked again for the same result, it goes to the next such slice."""
         confidence = self.outcome and self.outcome.labels.confidence
-        axes, plane = self.overlays.placement.axes, self.overlays.plane()
+        axes, plane = self.overlays.placement.axes, self.overlays.sight.plane()
         across = [axis for axis in range(len(axes)) if axis not in plane]
         if self.outcome is None or confidence is None or not across:
             self.failed.emit("this needs a result with a confidence, and a volume seen in slices")
@@ -137,7 +140,7 @@ class Workspace(QObject):
 
         def show(places: list[tuple[int, ...]]) -> None:
             for axis, index in zip(across, places[turn % len(places)], strict=True):
-                self.overlays.go_to(axis, index)
+                self.overlays.sight.go_to(axis, index)
 
         self.worker.start(
             partial(doubtful_slices, labels, [axes[a] for a in across]), show, "doubt"
@@ -198,7 +201,7 @@ class Workspace(QObject):
             return
         self._followed, self.outcome = project, None
         self.worker.cancel("table", "surface", "counts", "doubt")
-        work = partial(self._solve, project, self.overlays.slice_in_view())
+        work = partial(self._solve, project, self.overlays.sight.slice_in_view())
         self.worker.start(work, self._show, "solve")
         self.autosave.schedule()
         old, new = (
@@ -281,13 +284,20 @@ class Workspace(QObject):
 
     def _surface_maker(self) -> Callable[[Segmentation], Mesh]:
         """For the frame in view, and the labels that are not hidden."""
-        hidden, frame = set(self.hidden), self.overlays.cursor()[0]
+        hidden, frame = set(self.hidden), self.overlays.sight.cursor()[0]
+        project = self.session.project
 
         def make(result: Segmentation) -> Mesh:
             if self.session.image.time_axis is not None:
                 result = replace(result, labels=result.labels[frame])
-            is_chosen = hidden and result.method != "split"
-            return mesh(result, label=sorted(result.counts.keys() - hidden) if is_chosen else None)
+            if result.method == "split":
+                return mesh(result)
+            shown = sorted(result.counts.keys() - hidden) if hidden else None
+            if project.method not in UNSEEDED:  # the painted background would hide the rest
+                own = next(Labelling.frames("labels", result))
+                objects = own.objects(None, lambda counts: max(counts, key=counts.__getitem__))
+                shown = sorted(set(objects) - hidden) or shown
+            return mesh(result, label=shown)
 
         return make
 
