@@ -3,24 +3,30 @@ PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-plain test-bounds test-viewer lint bench gpu
+.PHONY: demo test test-methods test-bounds test-solvers test-viewer lint bench gpu
 
 demo: $(VENV)/.package
 	$(BIN)/delineo demo
 
-# The run with bounds checks compiles into a cache of its own, so it can take the second core.
-test: $(VENV)/.group-test
-	$(MAKE) --jobs=2 test-plain test-bounds test-viewer
+# Compiling takes most of the time, so parts that compile different kernels run side by side.
+PARTS := test-methods test-bounds test-solvers test-viewer
+SOLVERS := tests/convex tests/maxflow tests/mrf tests/test_gpu.py
 
-test-plain:
-	$(BIN)/pytest -k 'not kernels_stay_in_bounds' --ignore tests/viewer
+test: $(VENV)/.group-test
+	$(MAKE) --jobs=2 $(PARTS)
+
+test-methods:
+	$(BIN)/pytest -k 'not kernels_stay_in_bounds' $(addprefix --ignore=,$(SOLVERS) tests/viewer)
+
+test-bounds:
+	$(BIN)/pytest -q tests/test_runtime.py::test_kernels_stay_in_bounds
+
+test-solvers:
+	$(BIN)/pytest $(SOLVERS)
 
 # They open real windows. With no display they are skipped, and say so.
 test-viewer:
 	$(BIN)/pytest tests/viewer
-
-test-bounds:
-	$(BIN)/pytest -q tests/test_runtime.py::test_kernels_stay_in_bounds
 
 lint: $(VENV)/.group-lint
 	$(BIN)/ruff check .
