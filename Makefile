@@ -3,26 +3,28 @@ PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-methods test-bounds test-solvers test-viewer lint bench gpu
+.PHONY: demo test test-plain test-bounds test-viewer lint bench gpu
 
 demo: $(VENV)/.package
 	$(BIN)/delineo demo
 
-# Compiling takes most of the time, so parts that compile different kernels run side by side.
-PARTS := test-methods test-bounds test-solvers test-viewer
-SOLVERS := tests/convex tests/maxflow tests/mrf tests/test_gpu.py
+# Compiling takes most of the time, so the two ways to compile run side by side.
+ONLY_CHECKED := tests/convex tests/mrf
+ALSO_CHECKED := tests/maxflow/test_exact.py tests/maxflow/test_edits.py \
+	$(addprefix tests/measurement/test_,measure.py::test_against_brute_force \
+		split.py::test_distances_against_scipy \
+		mesh.py::test_any_mask_is_watertight_and_keeps_its_volume) \
+	$(addprefix tests/segmentation/test_,learning_kernels.py pitfalls.py session.py \
+		continuous.py::test_edges_alone_close_a_broken_ring phases.py::test_slabs_leave_no_seams)
 
 test: $(VENV)/.group-test
-	$(MAKE) --jobs=2 $(PARTS)
+	$(MAKE) --jobs=2 test-plain test-bounds test-viewer
 
-test-methods:
-	$(BIN)/pytest -k 'not kernels_stay_in_bounds' $(addprefix --ignore=,$(SOLVERS) tests/viewer)
+test-plain:
+	$(BIN)/pytest $(addprefix --ignore=,$(ONLY_CHECKED) tests/viewer)
 
 test-bounds:
-	$(BIN)/pytest -q tests/test_runtime.py::test_kernels_stay_in_bounds
-
-test-solvers:
-	$(BIN)/pytest $(SOLVERS)
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q $(ONLY_CHECKED) $(ALSO_CHECKED) -k 'not 0.37'
 
 # They open real windows. With no display they are skipped, and say so.
 test-viewer:

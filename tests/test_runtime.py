@@ -136,28 +136,6 @@ print("done")
     assert "done" in python("-c", script)
 
 
-def test_kernels_stay_in_bounds():
-    tests = (
-        "maxflow/test_exact.py",
-        "maxflow/test_edits.py",
-        "mrf/test_brute_force.py::test_every_solver_against_brute_force",
-        "mrf/test_models.py::test_distance_transforms_give_the_best_chain",
-        "convex/test_variation.py::test_the_solution_comes_with_its_proof",
-        "convex/test_variation.py::test_tiles_give_the_numbers_of_plain_passes",
-        "segmentation/test_continuous.py::test_edges_alone_close_a_broken_ring",
-        "measurement/test_measure.py::test_against_brute_force",
-        "measurement/test_split.py::test_distances_against_scipy",
-        "measurement/test_mesh.py::test_any_mask_is_watertight_and_keeps_its_volume",
-        "segmentation/test_phases.py::test_slabs_leave_no_seams",
-        "segmentation/test_learning_kernels.py",
-        *(f"segmentation/test_{name}.py" for name in ("pitfalls", "family", "session")),
-    )
-    paths = [str(PROJECT / "tests" / name) for name in tests]
-    assert " passed" in python(
-        "-m", "pytest", "-qx", *paths, "-k", "not 0.37", NUMBA_BOUNDSCHECK="1"
-    )
-
-
 @pytest.mark.parametrize(
     ("name", "tests"),
     [("maxflow/test_exact.py", "brute"), ("segmentation/test_pitfalls.py", "eight_bit or single")],
