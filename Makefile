@@ -8,23 +8,20 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.package
 	$(BIN)/delineo demo
 
-# Compiling takes most of the time, so the two ways to compile run side by side.
-ONLY_CHECKED := tests/convex tests/mrf
-ALSO_CHECKED := tests/maxflow/test_exact.py tests/maxflow/test_edits.py \
-	$(addprefix tests/measurement/test_,measure.py::test_against_brute_force \
-		split.py::test_distances_against_scipy \
-		mesh.py::test_any_mask_is_watertight_and_keeps_its_volume) \
-	$(addprefix tests/segmentation/test_,learning_kernels.py pitfalls.py session.py \
-		continuous.py::test_edges_alone_close_a_broken_ring phases.py::test_slabs_leave_no_seams)
+# Compiling takes most of the time, so these tests run with bounds checks and the others without.
+CHECKED := tests/convex tests/maxflow tests/measurement tests/mrf \
+	$(addprefix tests/segmentation/test_,learning_kernels.py pitfalls.py session.py)
+BOTH_WAYS := $(addprefix tests/segmentation/test_,phases.py::test_slabs_leave_no_seams \
+	continuous.py::test_edges_alone_close_a_broken_ring)
 
 test: $(VENV)/.group-test
 	$(MAKE) --jobs=2 test-plain test-bounds test-viewer
 
 test-plain:
-	$(BIN)/pytest $(addprefix --ignore=,$(ONLY_CHECKED) tests/viewer)
+	$(BIN)/pytest $(addprefix --ignore=,$(CHECKED) tests/viewer)
 
 test-bounds:
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q $(ONLY_CHECKED) $(ALSO_CHECKED) -k 'not 0.37'
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q $(CHECKED) $(BOTH_WAYS)
 
 # They open real windows. With no display they are skipped, and say so.
 test-viewer:
